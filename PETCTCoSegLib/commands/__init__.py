@@ -1,0 +1,1 @@
+"""One file for each subcommand of ``petctcoseg``. Heavy imports wait until a command runs."""

@@ -1,0 +1,1 @@
+"""The Qt panel and the Segment Editor effect: wiring only."""

@@ -1,0 +1,146 @@
+"""Where voxels lie. Indices are in numpy's axis order (slice, row, column); points are LPS millimetres."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+Box = tuple[slice, ...]
+
+
+def ras_to_lps(points: ArrayLike) -> np.ndarray:
+    """Users' points, as Slicer shows them, in the frame of SimpleITK and DICOM."""
+    return np.asarray(points, dtype=float) * (-1.0, -1.0, 1.0)
+
+
+lps_to_ras = ras_to_lps  # the flip is its own inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Voxel ``index`` has its centre at ``origin + steps @ index``."""
+
+    shape: tuple[int, ...]
+    origin: np.ndarray
+    steps: np.ndarray
+
+    @staticmethod
+    def of(image: sitk.Image) -> Grid:
+        steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        return Grid(image.GetSize()[::-1], np.array(image.GetOrigin()), steps[:, ::-1])
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.steps, axis=0)
+
+    @cached_property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.steps)))
+
+    def to_lps(self, indices: ArrayLike) -> np.ndarray:
+        return np.asarray(indices) @ self.steps.T + self.origin
+
+    def to_index(self, points_lps: ArrayLike) -> np.ndarray:
+        """Fractional indices."""
+        return (np.asarray(points_lps) - self.origin) @ np.linalg.inv(self.steps).T
+
+    def nearest(self, point_lps: ArrayLike) -> tuple[int, ...]:
+        """The voxel of this grid that is closest to a point."""
+        index = np.clip(np.rint(self.to_index(point_lps)), 0, np.subtract(self.shape, 1))
+        return tuple(int(i) for i in index)
+
+    def contains(self, points_lps: ArrayLike) -> np.ndarray:
+        index = self.to_index(points_lps)
+        return np.all((index >= -0.5) & (index <= np.subtract(self.shape, 0.5)), axis=-1)
+
+    def corners(self) -> np.ndarray:
+        """The eight outer corners of the field of view."""
+        return self.to_lps(list(itertools.product(*[(-0.5, n - 0.5) for n in self.shape])))
+
+    def box_around(self, points_lps: ArrayLike, margin_mm: float = 0.0) -> Box:
+        """The voxels that the points' bounding box touches, with a margin; empty where it misses the grid."""
+        index = np.atleast_2d(self.to_index(points_lps))
+        margin = margin_mm / self.spacing + 0.5 - 1e-6
+        start = np.clip(np.ceil(index.min(axis=0) - margin), 0, self.shape)
+        stop = np.clip(np.floor(index.max(axis=0) + margin) + 1, start, self.shape)
+        return tuple(slice(int(a), int(b)) for a, b in zip(start, stop, strict=True))
+
+    def crop(self, box: Box) -> Grid:
+        return Grid(tuple(s.stop - s.start for s in box), self.to_lps([s.start for s in box]), self.steps)
+
+    def distance_to(self, point_lps: ArrayLike) -> np.ndarray:
+        """Each voxel's distance from a point, in millimetres."""
+        center = self.to_index(point_lps)
+        k, j, i = np.ix_(*[(np.arange(n) - c) * s for n, c, s in zip(self.shape, center, self.spacing, strict=True)])
+        return np.sqrt((k * k).astype(np.float32) + (j * j + i * i).astype(np.float32))
+
+    def sitk_geometry(self) -> tuple[list[float], list[float], list[float]]:
+        """Origin, spacing and direction, as SimpleITK takes them."""
+        direction = (self.steps / self.spacing)[:, ::-1]
+        return self.origin.tolist(), self.spacing[::-1].tolist(), direction.ravel().tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """An array with its place in the patient. Crops share memory with it."""
+
+    array: np.ndarray
+    grid: Grid
+
+    @staticmethod
+    def of(image: sitk.Image) -> Volume:
+        """A read-only view that keeps ``image`` alive."""
+        return Volume(np.asarray(_Buffer(image)), Grid.of(image))
+
+    def crop(self, box: Box) -> Volume:
+        return Volume(self.array[box], self.grid.crop(box))
+
+    def to_image(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.array.view(np.uint8) if self.array.dtype == bool else self.array)
+        origin, spacing, direction = self.grid.sitk_geometry()
+        image.SetOrigin(origin)
+        image.SetSpacing(spacing)
+        image.SetDirection(direction)
+        return image
+
+
+class _Buffer:
+    """SimpleITK's own array views dangle once their image is collected."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
+
+
+def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
+    """The box of a mask's voxels, with a margin in voxels. That of an empty mask is the first voxel."""
+    plane = mask.any(axis=0)
+    used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    if not used[0].size:
+        return (slice(0, 1),) * 3
+    return tuple(
+        slice(max(int(line[0]) - margin, 0), min(int(line[-1]) + 1 + margin, n))
+        for line, n in zip(used, mask.shape, strict=True)
+    )
+
+
+def overlap(part: Grid, whole: Grid) -> tuple[Box, Box]:
+    """Where two crops of one grid meet: the box in ``part``, and the same voxels in ``whole``."""
+    offset = np.rint(whole.to_index(part.origin)).astype(int)
+    start = np.clip(offset, 0, whole.shape)
+    stop = np.clip(offset + part.shape, start, whole.shape)
+    return tuple(map(slice, start - offset, stop - offset)), tuple(map(slice, start, stop))
+
+
+def label_map(masks: list[sitk.Image], grid: Grid) -> Volume:
+    """Cropped masks as labels 1, 2, ... on the grid that they were cropped from."""
+    labels = np.zeros(grid.shape, np.min_scalar_type(len(masks)))
+    for label, mask in enumerate(map(Volume.of, masks), start=1):
+        in_mask, in_grid = overlap(mask.grid, grid)
+        labels[in_grid][mask.array[in_mask] > 0] = label
+    return Volume(labels, grid)

@@ -1,0 +1,1 @@
+"""From a prompt to the contours of one lesion."""

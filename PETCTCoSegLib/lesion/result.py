@@ -1,0 +1,16 @@
+"""What every method returns."""
+
+from dataclasses import dataclass
+
+import SimpleITK as sitk
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    """Masks hold 0 and 1. Each is a crop of its own image's grid, placed in that image's frame."""
+
+    pet_mask: sitk.Image
+    anatomy_mask: sitk.Image | None
+    warnings: tuple[str, ...] = ()
+    probability: sitk.Image | None = None
+    """The random walk's chance that a voxel is lesion, before corrections: in the anatomy's frame, or else PET's."""

@@ -1,0 +1,1 @@
+"""MRML nodes in and out, display and interaction. Never uses Qt."""
