@@ -42,12 +42,21 @@ class Grid:
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.steps)))
 
+    @cached_property
+    def voxel_mm(self) -> float:
+        """The edge of a cube with the voxel's volume."""
+        return float(np.cbrt(self.voxel_mm3))
+
+    @cached_property
+    def _inverse_steps(self) -> np.ndarray:
+        return np.linalg.inv(self.steps)
+
     def to_lps(self, indices: ArrayLike) -> np.ndarray:
         return np.asarray(indices) @ self.steps.T + self.origin
 
     def to_index(self, points_lps: ArrayLike) -> np.ndarray:
         """Fractional indices."""
-        return (np.asarray(points_lps) - self.origin) @ np.linalg.inv(self.steps).T
+        return (np.asarray(points_lps) - self.origin) @ self._inverse_steps.T
 
     def nearest(self, point_lps: ArrayLike) -> tuple[int, ...]:
         """The voxel of this grid that is closest to a point."""
@@ -72,6 +81,15 @@ class Grid:
 
     def crop(self, box: Box) -> Grid:
         return Grid(tuple(s.stop - s.start for s in box), self.to_lps([s.start for s in box]), self.steps)
+
+    def lattice(self, points_lps: ArrayLike, spacing_mm: float, margin_mm: float = 0.0) -> Grid:
+        """Cubic voxels along this grid's axes, centred on the points' bounding box and covering it."""
+        axes = self.steps / self.spacing
+        along = np.atleast_2d(points_lps) @ np.linalg.inv(axes).T
+        low, high = along.min(axis=0) - margin_mm, along.max(axis=0) + margin_mm
+        shape = np.maximum(np.ceil((high - low) / spacing_mm - 1e-3), 2).astype(int)
+        first = (low + high - (shape - 1) * spacing_mm) / 2
+        return Grid(tuple(shape.tolist()), axes @ first, axes * spacing_mm)
 
     def distance_to(self, point_lps: ArrayLike) -> np.ndarray:
         """Each voxel's distance from a point, in millimetres."""
@@ -100,8 +118,36 @@ class Volume:
     def crop(self, box: Box) -> Volume:
         return Volume(self.array[box], self.grid.crop(box))
 
+    def trimmed(self, margin: int = 0) -> Volume:
+        """This mask, cropped to its voxels."""
+        return self.crop(bounding_box(self.array, margin))
+
+    def padded(self, voxels: ArrayLike = 1) -> Volume:
+        """A copy with a border of zeros."""
+        border = np.broadcast_to(voxels, 3)
+        grid = self.grid.crop(tuple(slice(-b, n + b) for b, n in zip(border.tolist(), self.grid.shape, strict=True)))
+        return Volume(paste(self, grid), grid)
+
+    def at(self, point_lps: ArrayLike) -> float:
+        """The value of the voxel that holds a point, or 0 outside."""
+        return float(self.array[self.grid.nearest(point_lps)]) if self.grid.contains(point_lps) else 0.0
+
+    def reoriented(self, like: np.ndarray) -> Volume:
+        """A view whose axes are permuted and flipped to run most nearly along the columns of ``like``."""
+        cosines = (like / np.linalg.norm(like, axis=0)).T @ (self.grid.steps / self.grid.spacing)
+        order = max(itertools.permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
+        signs = np.where(cosines[range(3), order] < 0, -1, 1)
+        array = self.array.transpose(order)[tuple(slice(None, None, sign) for sign in signs)]
+        steps = self.grid.steps[:, order]
+        origin = self.grid.origin + steps @ ((signs < 0) * np.subtract(array.shape, 1))
+        return Volume(array, Grid(array.shape, origin, steps * signs))
+
+    def upright(self) -> Volume:
+        """The same view whatever order the file stored its axes in."""
+        return self.reoriented(np.eye(3)[::-1])
+
     def to_image(self) -> sitk.Image:
-        image = sitk.GetImageFromArray(self.array.view(np.uint8) if self.array.dtype == bool else self.array)
+        image = sitk.GetImageFromArray(np.ascontiguousarray(self.array, np.uint8 if self.array.dtype == bool else None))
         origin, spacing, direction = self.grid.sitk_geometry()
         image.SetOrigin(origin)
         image.SetSpacing(spacing)
@@ -135,6 +181,14 @@ def overlap(part: Grid, whole: Grid) -> tuple[Box, Box]:
     start = np.clip(offset, 0, whole.shape)
     stop = np.clip(offset + part.shape, start, whole.shape)
     return tuple(map(slice, start - offset, stop - offset)), tuple(map(slice, start, stop))
+
+
+def paste(volume: Volume, grid: Grid) -> np.ndarray:
+    """One crop of a grid on another crop of it, with zeros where they do not meet."""
+    array = np.zeros(grid.shape, volume.array.dtype)
+    in_volume, in_grid = overlap(volume.grid, grid)
+    array[in_grid] = volume.array[in_volume]
+    return array
 
 
 def label_map(masks: list[sitk.Image], grid: Grid) -> Volume:
