@@ -93,9 +93,18 @@ class Grid:
 
     def distance_to(self, point_lps: ArrayLike) -> np.ndarray:
         """Each voxel's distance from a point, in millimetres."""
+        across, within = self._squared_distances(point_lps)
+        return np.sqrt(across + within)
+
+    def ball(self, center_lps: ArrayLike, radius_mm: float) -> np.ndarray:
+        across, within = self._squared_distances(center_lps)
+        return within <= np.float32(radius_mm**2) - across
+
+    def _squared_distances(self, point_lps: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Across slices, and within one."""
         center = self.to_index(point_lps)
         k, j, i = np.ix_(*[(np.arange(n) - c) * s for n, c, s in zip(self.shape, center, self.spacing, strict=True)])
-        return np.sqrt((k * k).astype(np.float32) + (j * j + i * i).astype(np.float32))
+        return (k * k).astype(np.float32), (j * j + i * i).astype(np.float32)
 
     def sitk_geometry(self) -> tuple[list[float], list[float], list[float]]:
         """Origin, spacing and direction, as SimpleITK takes them."""
@@ -189,6 +198,16 @@ def paste(volume: Volume, grid: Grid) -> np.ndarray:
     in_volume, in_grid = overlap(volume.grid, grid)
     array[in_grid] = volume.array[in_volume]
     return array
+
+
+def union(a: Volume, b: Volume) -> Volume:
+    """Two masks on crops of one grid, joined on the crop that holds both."""
+    offset = np.rint(a.grid.to_index(b.grid.origin)).astype(int)
+    start, stop = np.minimum(offset, 0).tolist(), np.maximum(offset + b.grid.shape, a.grid.shape).tolist()
+    grid = a.grid.crop(tuple(map(slice, start, stop)))
+    joined = paste(a, grid)
+    joined[overlap(b.grid, grid)[1]] |= b.array
+    return Volume(joined, grid)
 
 
 def label_map(masks: list[sitk.Image], grid: Grid) -> Volume:

@@ -4,6 +4,16 @@ from dataclasses import dataclass
 
 import SimpleITK as sitk
 
+from ..image.grid import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """A method's own result: one mask on a crop of each upright image, in the order of ``Images.sides``."""
+
+    masks: list[Volume]
+    probability: Volume | None = None
+
 
 @dataclass(frozen=True, eq=False)
 class Lesion:

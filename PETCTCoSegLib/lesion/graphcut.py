@@ -1,0 +1,53 @@
+"""Graph-cut co-segmentation (Song et al. 2013): one joint cut on the working grid, finished on each image's own."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..image.filters import connected_to, smooth
+from ..image.grid import Volume
+from .band import cut_band, outline
+from .costs import Energy, default_energy, published_energy
+from .images import Images
+from .mincut import SubGraph, minimum_cut
+from .region import Search
+from .result import Contours
+from .settings import Settings
+
+
+def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
+    if images.anatomy is None and settings.graph == "anatomy-only":
+        raise InputError("The anatomy-only graph needs a CT or MR. Load one, or choose another graph.")
+    if settings.costs == "published":
+        energy = published_energy(images, search)
+    else:
+        energy = default_energy(images, search, settings.graph != "anatomy-only", settings.graph != "pet-only")
+
+    if images.anatomy is not None and settings.graph == "joint":
+        cuts = minimum_cut(energy.graphs, energy.context)
+        fields = [_field(energy, cut, likely) for cut, likely in zip(cuts, energy.chances, strict=True)]
+        return Contours([outline(images.pet, search, fields[0]), cut_band(images, search, fields[1])])
+
+    used = {"pet-only": slice(0, 1), "anatomy-only": slice(1, 2)}.get(settings.graph, slice(None))
+    (cut,) = minimum_cut([_fused(energy.graphs[used])])
+    field = _field(energy, cut, np.mean(energy.chances[used], axis=0))
+    if images.anatomy is None or settings.graph == "pet-only":
+        return Contours([outline(side, search, field) for side in images.sides])
+    mask = cut_band(images, search, field)
+    return Contours([images.carry(mask, images.anatomy, images.pet), mask])
+
+
+def _fused(graphs: list[SubGraph]) -> SubGraph:
+    """Context arcs of infinite weight merge each pair of nodes into one."""
+    with np.errstate(invalid="ignore"):
+        preference = np.sum([graph.preference for graph in graphs], axis=0)
+    preference[np.isnan(preference)] = 0  # the two images are sure of opposite labels
+    return SubGraph(preference, lambda axis, a, b: sum(graph.boundary(axis, a, b) for graph in graphs))
+
+
+def _field(energy: Energy, cut: np.ndarray, likely: np.ndarray) -> Volume:
+    """The cut as a smooth field from 0 to 1. The chances place the boundary between voxel centres."""
+    cut = connected_to(cut, energy.region.seeds[0])
+    against_cut = (likely > 0.5) != cut
+    field = np.where(against_cut, cut * np.float32(0.6) + np.float32(0.2), likely)
+    volume = Volume(field.astype(np.float32), energy.region.grid).padded()
+    return Volume(smooth(volume.array, 0.5), volume.grid)

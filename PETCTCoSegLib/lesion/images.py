@@ -1,0 +1,107 @@
+"""A study as the methods see it: two upright volumes, and the way between their frames.
+
+Methods work in the anatomy's frame, or in the PET's where there is no anatomy.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..image.grid import Grid, Volume
+from ..image.resample import in_view, sample, sample_mask
+from ..image.study import AnatomyKind, Study
+from ..image.transforms import inverse_over, move_outline, move_points, move_points_back
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One of the two images. ``to_work`` is None for the image whose frame is the working frame."""
+
+    volume: Volume
+    to_work: sitk.Transform | None = None
+    avoided: tuple[Volume, ...] = ()
+    """Masks in this image's frame that its contour must keep out of."""
+
+    def from_work(self, grid: Grid) -> sitk.Transform | None:
+        return None if self.to_work is None else inverse_over(self.to_work, grid)
+
+    def point_in_work(self, point_lps: np.ndarray) -> np.ndarray:
+        return point_lps if self.to_work is None else move_points(self.to_work, point_lps)
+
+    def point_from_work(self, point_lps: np.ndarray) -> np.ndarray:
+        return point_lps if self.to_work is None else move_points_back(self.to_work, point_lps)
+
+    def outline_in_work(self, grid: Grid) -> np.ndarray:
+        return grid.corners() if self.to_work is None else move_outline(self.to_work, grid)
+
+    def read(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """This image's values on a working grid, and which of those voxels it sees."""
+        back = self.from_work(grid)
+        return sample(self.volume, grid, back), in_view(self.volume.grid, grid, back)
+
+    def coverage(self, mask: Volume, grid: Grid) -> np.ndarray:
+        """The share of each working voxel that a mask in this image's frame covers."""
+        return sample_mask(mask, grid, self.from_work(grid))
+
+    def under(self, grid: Grid) -> Volume:
+        """The crop of this image under a working grid."""
+        back = self.from_work(grid)
+        outline = grid.corners() if back is None else move_outline(back, grid)
+        box = self.volume.grid.box_around(outline)
+        nearest = self.volume.grid.nearest(outline.mean(axis=0))
+        return self.volume.crop(
+            tuple(s if s.stop > s.start else slice(i, i + 1) for s, i in zip(box, nearest, strict=True))
+        )
+
+    def bring(self, field: Volume, crop: Grid) -> np.ndarray:
+        """A field on a working grid, read on a crop of this image."""
+        return sample(field, crop, self.to_work)
+
+    def barred(self, grid: Grid, to_here: sitk.Transform | None = None) -> np.ndarray:
+        """The voxels of a grid that lie in an avoided mask."""
+        barred = np.zeros(grid.shape, bool)
+        for mask in self.avoided:
+            barred |= sample_mask(mask, grid, to_here) >= 0.5
+        return barred
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    pet: Side
+    anatomy: Side | None
+    anatomy_kind: AnatomyKind | None
+
+    @staticmethod
+    def of(study: Study) -> Images:
+        pet = Volume.of(study.pet).upright()
+        if study.anatomy is None:
+            return Images(Side(pet), None, None)
+        return Images(Side(pet, study.pet_to_anatomy), Side(Volume.of(study.anatomy).upright()), study.anatomy_kind)
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        """PET, then the anatomy if there is one. Lists of contours follow this order."""
+        return (self.pet,) if self.anatomy is None else (self.pet, self.anatomy)
+
+    def pet_alone(self) -> Images:
+        return Images(replace(self.pet, to_work=None), None, None)
+
+    def working_grid(self, points_lps: np.ndarray, spacing_mm: float, margin_mm: float = 0.0) -> Grid:
+        """Cubic voxels around points, not much finer than the images and not far beyond them."""
+        spacing_mm = max(spacing_mm, 0.6 * min(side.volume.grid.voxel_mm for side in self.sides))
+        grid = self.sides[-1].volume.grid.lattice(points_lps, spacing_mm, margin_mm)
+        views = np.vstack([side.outline_in_work(side.volume.grid) for side in self.sides])
+        return grid.crop(grid.box_around(views, spacing_mm))
+
+    def carry(self, mask: Volume, source: Side, target: Side) -> Volume:
+        """A mask of one image on a crop of the other."""
+        if source is target:
+            return mask
+        work = self.sides[-1].volume.grid.lattice(
+            source.outline_in_work(mask.grid), mask.grid.voxel_mm, mask.grid.voxel_mm
+        )
+        crop = target.under(work).grid
+        return Volume(sample_mask(mask, crop, target.to_work or source.from_work(crop)) >= 0.5, crop)

@@ -1,0 +1,64 @@
+"""How well two contours agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from ..image.grid import Volume, paste, union
+from ..image.resample import sample_mask
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Distances are NaN where either mask is empty."""
+
+    dice: float
+    assd_mm: float
+    hd95_mm: float
+    volume_ml: float
+    reference_volume_ml: float
+
+
+def volume_ml(mask: Volume) -> float:
+    return np.count_nonzero(mask.array) * mask.grid.voxel_mm3 / 1000
+
+
+def dice(mask: Volume, reference: Volume) -> float:
+    return _dice(*_on_one_grid(mask, reference))
+
+
+def agreement(mask: Volume, reference: Volume) -> Agreement:
+    """Compare in patient space, on the reference's grid, continued as far as the mask reaches.
+
+    Surface distances run between the centres of boundary voxels. Those of both directions are pooled for the mean;
+    HD95 is the larger of the two directions' 95th percentiles.
+    """
+    found, true = _on_one_grid(mask, reference)
+    assd_mm = hd95_mm = np.nan
+    if found.array.any() and true.array.any():
+        a, b = _surface_points(found), _surface_points(true)
+        distances = [KDTree(b).query(a)[0], KDTree(a).query(b)[0]]
+        assd_mm = float(np.concatenate(distances).mean())
+        hd95_mm = float(max(np.percentile(one_way, 95) for one_way in distances))
+    return Agreement(_dice(found, true), assd_mm, hd95_mm, volume_ml(mask), volume_ml(reference))
+
+
+def _on_one_grid(mask: Volume, reference: Volume) -> tuple[Volume, Volume]:
+    mask, reference = (Volume(volume.array != 0, volume.grid).trimmed() for volume in (mask, reference))
+    span = reference.grid.to_index(mask.grid.corners())
+    start, stop = np.floor(span.min(axis=0)).astype(int), np.ceil(span.max(axis=0)).astype(int) + 1
+    grid = reference.grid.crop(tuple(map(slice, start.tolist(), stop.tolist())))
+    found = Volume(sample_mask(mask, grid) >= 0.5, grid)
+    both = union(reference, found).grid
+    return Volume(paste(found, both), both), Volume(paste(reference, both), both)
+
+
+def _dice(a: Volume, b: Volume) -> float:
+    total = np.count_nonzero(a.array) + np.count_nonzero(b.array)
+    return 2 * np.count_nonzero(a.array & b.array) / total if total else 1.0
+
+
+def _surface_points(mask: Volume) -> np.ndarray:
+    return mask.grid.to_lps(np.argwhere(mask.array & ~ndimage.binary_erosion(mask.array)))

@@ -1,0 +1,192 @@
+"""Random simulated lesions: in lung, soft tissue, liver or a plain phantom, with neighbours, necrosis and mismatch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from PETCTCoSegLib import Study
+from PETCTCoSegLib.image.filters import along_axes, interpolation, smooth
+from PETCTCoSegLib.image.grid import Volume
+from PETCTCoSegLib.image.phantom import FWHM_PER_SIGMA, centered_grid, scan_pet
+from PETCTCoSegLib.image.resample import sample
+
+SIZE = 64
+# A metabolic contour is drawn where the blurred lesion falls to this share of its height.
+PET_LEVEL = 0.31
+
+
+@dataclass
+class Example:
+    """A study with its true contours, each in its own image's frame. ``patient`` is None where it is simulated."""
+
+    study: Study
+    pet_truth: Volume
+    anatomy_truth: Volume
+    patient: str | None = None
+
+
+def log_uniform(rng, low, high):
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def texture(rng, cells):
+    """A smooth random field of unit deviation, with about ``cells`` bumps across."""
+    matrix = interpolation(np.linspace(0, cells - 1, SIZE), cells, 1.5)
+    field = along_axes(rng.standard_normal((cells,) * 3, np.float32), [matrix] * 3)
+    return field / field.std()
+
+
+def direction(rng):
+    vector = rng.standard_normal(3)
+    return vector / np.linalg.norm(vector)
+
+
+class Scene:
+    """Tissue maps, painted in turn."""
+
+    def __init__(self, rng, radius_mm):
+        self.rng, self.radius_mm = rng, radius_mm
+        self.grid = centered_grid([max(7 * radius_mm, 56)] * 3, max(7 * radius_mm, 56) / SIZE)
+        self.points = self.grid.to_lps(np.moveaxis(np.indices(self.grid.shape), 0, -1)).astype(np.float32)
+        self.hu, self.mr, self.uptake = (np.zeros(self.grid.shape, np.float32) for _ in range(3))
+
+    def paint(self, where, hu, mr, uptake):
+        for volume, value in ((self.hu, hu), (self.mr, mr), (self.uptake, uptake)):
+            np.copyto(volume, value, where=where, casting="unsafe")
+
+    def blob(self, center, radius_mm, stretch=0.25, roughness=0.1):
+        """A field that is below 1 inside a lumpy ellipsoid."""
+        axes = np.exp(self.rng.normal(0, stretch, 3).clip(-0.5, 0.5))
+        matrix = Rotation.random(random_state=self.rng).as_matrix() / (radius_mm * axes / np.cbrt(axes.prod()))
+        scaled = (self.points - np.float32(center)) @ matrix.astype(np.float32)
+        return np.sqrt(np.einsum("...i,...i", scaled, scaled)) * (1 + roughness * texture(self.rng, 14).clip(-2, 2))
+
+    def beyond_plane(self, distance_mm):
+        """Depth beyond a gently curved surface at a distance from the lesion's centre."""
+        bend = 0.08 * self.radius_mm * texture(self.rng, 4)
+        return self.points @ direction(self.rng).astype(np.float32) - distance_mm + bend
+
+
+def simulate(rng):
+    site = rng.choice(["lung", "soft", "liver", "plain"], p=[0.36, 0.4, 0.1, 0.14])
+    radius_mm = log_uniform(rng, 3.5, 40 if rng.random() < 0.5 else 18)
+    fwhm_mm = rng.uniform(4, 10) if site != "plain" or rng.random() < 0.7 else 1.0
+    scene = Scene(rng, radius_mm)
+    shape = scene.blob(
+        (0, 0, 0), radius_mm, *((rng.choice([0, 0.25]), 0) if site == "plain" else (0.25, rng.uniform(0, 0.17)))
+    )
+    if site != "plain" and rng.random() < 0.25:
+        shape = np.minimum(shape, scene.blob(direction(rng) * 0.8 * radius_mm, 0.6 * radius_mm))
+    lesion = (shape < 1) & _paint_site(scene, site)
+    height = log_uniform(rng, 2.5, 12 if site == "liver" else 30) * (1 + (0.5 * fwhm_mm / radius_mm) ** 2)
+    neighbours = _paint_neighbours(scene, lesion, height, site, fwhm_mm)
+    avid = _paint_lesion(scene, lesion, shape, height, site)
+
+    sigma = fwhm_mm / FWHM_PER_SIGMA / scene.grid.spacing
+    blurred = smooth(avid, sigma)
+    pet_truth = (blurred > PET_LEVEL * blurred.max()) & (blurred > smooth(neighbours, sigma))
+
+    pet_mm = min(rng.uniform(2, 5.5), max(0.7 * fwhm_mm, 2), 0.8 * radius_mm)
+    size_mm = scene.grid.spacing * SIZE
+    noise = 0 if rng.random() < 0.1 else rng.uniform(0.03, 0.25)
+    pet = scan_pet(Volume(scene.uptake, scene.grid), centered_grid(size_mm, pet_mm), fwhm_mm, noise, rng)
+    if rng.random() < 0.25:  # the edge overshoot of resolution recovery
+        sharpened = pet.array + 0.7 * (pet.array - smooth(pet.array, 0.5 * fwhm_mm / pet_mm))
+        pet = Volume(np.maximum(sharpened, 0), pet.grid)
+
+    kind = rng.choice(["CT", "MR", None], p=[0.85, 0, 0.15] if site == "lung" else [0.45, 0.2, 0.35])
+    if kind is None:
+        return Example(Study(pet.to_image()), Volume(pet_truth, scene.grid), Volume(pet_truth, scene.grid))
+    mismatch_mm = min(abs(rng.normal(0, 4 if site == "lung" else 1.5)), 0.8 * radius_mm)
+    mismatch = sitk.TranslationTransform(3, (direction(rng) * mismatch_mm).tolist())
+    study = Study(pet.to_image(), _scan_anatomy(scene, kind, noise > 0).to_image(), kind, pet_to_anatomy=mismatch)
+    # In lung windows a contour takes in the partial-volume rim.
+    drawn = smooth(lesion, 0.8 / scene.grid.spacing) > 0.3 if site == "lung" else lesion
+    return Example(study, Volume(pet_truth, scene.grid), Volume(drawn, scene.grid))
+
+
+def _paint_site(scene, site):
+    """Paint the surroundings, and return where a lesion can grow."""
+    rng, radius_mm = scene.rng, scene.radius_mm
+    room = np.ones(scene.grid.shape, bool)
+    if site == "plain":
+        scene.paint(room, rng.choice([0, 40, -100, -800]), 1, rng.choice([0, 1, 1, 1]))
+        return room
+    uneven = np.exp(rng.uniform(0.03, 0.25) * texture(rng, rng.integers(5, 14)))
+    if site == "lung":
+        scene.paint(room, rng.uniform(-900, -680) + 30 * texture(rng, 24), 0.1, uneven)
+        vessels = np.hypot(texture(rng, 12), texture(rng, 12)) < rng.uniform(0.1, 0.3)
+        scene.paint(vessels, rng.uniform(-500, 30), 0.8, 1.3)
+        for _ in range(rng.choice([0, 1, 1, 1, 2])):
+            depth = scene.beyond_plane(rng.uniform(0.4, 1.6) * radius_mm)
+            if (room & (depth < 0))[(SIZE // 2,) * 3]:
+                scene.paint(
+                    depth > 0, rng.uniform(0, 50) - 110 * (texture(rng, 12) > 0.8), 1, rng.uniform(1.2, 4) * uneven
+                )
+                scene.paint((depth > 2) & (depth < 10) & (texture(rng, 6) > 0.3), rng.uniform(250, 800), 0.3, 2)
+                room &= depth < rng.choice([0, 0, 0, 0.3 * radius_mm])
+        return room
+    scene.paint(room, rng.uniform(40, 110 if site == "liver" else 60), 1, uneven if site == "soft" else uneven**0.3)
+    if site == "soft":
+        scene.paint(texture(rng, rng.integers(6, 18)) > rng.uniform(-1, 1.5), -95, 3, 0.5 * uneven)
+        scene.paint(texture(rng, 7) > rng.uniform(1.3, 3), rng.uniform(200, 900), 0.3, 1)
+    if rng.random() < 0.4:
+        depth = scene.beyond_plane(rng.uniform(0.9, 2.5) * radius_mm)
+        scene.paint(depth > 0, -95, 3, 0.4)
+        scene.paint(depth > rng.uniform(0, 12), -1000, 0, 0.03)
+        room &= depth < 0
+    return room
+
+
+def _paint_neighbours(scene, lesion, height, site, fwhm_mm):
+    """Other nodes, and large hot organs. Each stands just far enough off for a dip to show between."""
+    rng = scene.rng
+    painted = np.zeros(scene.grid.shape, bool)
+    count = rng.choice([0, 0, 0, 1, 1, 2, 3])
+    gap_mm = ndimage.distance_transform_edt(~lesion, scene.grid.spacing) if count else None
+    for _ in range(count):
+        radius_mm = scene.radius_mm * (log_uniform(rng, 0.5, 1.6) if rng.random() < 0.7 else rng.uniform(2, 5))
+        toward = direction(rng)
+        reach_mm = (scene.points[lesion] @ toward).max() + radius_mm + rng.uniform(-0.1, 0.5) * scene.radius_mm
+        where = (scene.blob(toward * reach_mm, radius_mm, 0.15, 0.05) < 1) & (gap_mm > rng.uniform(0.2, 0.7) * fwhm_mm)
+        hu = 40 if site == "plain" else rng.uniform(10, 60)
+        scene.paint(where, hu, rng.uniform(0.7, 1.6), max(height * log_uniform(rng, 0.3, 3), 2))
+        painted |= where
+    return painted
+
+
+def _paint_lesion(scene, lesion, shape, height, site):
+    """Returns the part that a metabolic contour follows."""
+    rng, radius_mm = scene.rng, scene.radius_mm
+    unevenness = 0 if site == "plain" else rng.uniform(0, 0.45) * min(radius_mm / 25, 1)
+    uptake = 1 + (height - 1) * np.exp(unevenness * texture(rng, rng.integers(9, 18)))
+    around = scene.hu[(SIZE // 2,) * 3] if site == "plain" else 40
+    hu = around if site == "plain" and rng.random() < 0.4 else rng.uniform(15, 75)
+    mr = log_uniform(rng, 0.6, 2.5)
+    if site == "lung" and radius_mm < 20 and rng.random() < 0.45:  # part solid: ground glass takes up little
+        solid = lesion & (
+            scene.blob(direction(rng) * rng.uniform(0, 0.6) * radius_mm, rng.uniform(0.55, 1) * radius_mm) < 1
+        )
+        if solid.sum() > 0.1 * lesion.sum():
+            scene.paint(lesion, rng.uniform(-560, -200) + 90 * texture(rng, 28), mr, 1 + 0.06 * height)
+            scene.paint(solid, hu - rng.uniform(0, 150), mr, uptake)
+            return solid
+    scene.paint(lesion, hu, mr, uptake)
+    if radius_mm > 12 and rng.random() < 0.35:
+        core = lesion & (shape < rng.uniform(0.35, 0.8))
+        scene.paint(core, hu - rng.uniform(0, 30), mr * rng.uniform(0.6, 1.2), rng.uniform(0.2, 2))
+    return lesion
+
+
+def _scan_anatomy(scene, kind, noisy):
+    rng = scene.rng
+    spacing = np.maximum([*[rng.uniform(0.7, 1.4)] * 2, rng.uniform(1, 3.5)], scene.grid.spacing)
+    grid = centered_grid(scene.grid.spacing * SIZE, spacing)
+    tissue = scene.hu if kind == "CT" else scene.mr * np.exp(0.1 * texture(rng, 3))
+    values = sample(Volume(smooth(tissue, 0.5 / scene.grid.spacing), scene.grid), grid)
+    deviation = noisy * rng.uniform(4, 25) * (1 if kind == "CT" else 0.005)
+    values += np.float32(deviation) * rng.standard_normal(grid.shape, np.float32)
+    return Volume(values if kind == "CT" else np.abs(values), grid)
