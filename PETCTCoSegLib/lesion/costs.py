@@ -33,9 +33,9 @@ class Energy:
         return _CONTEXT_SCALE * (1 - np.abs(self.chances[0] - self.chances[1])) + _CONTEXT_FLOOR
 
 
-def default_energy(images: Images, search: Search, use_pet: bool = True, use_anatomy: bool = True) -> Energy:
-    found = estimate(images, search, use_pet, use_anatomy)
-    region, log_odds = found.region, found.log_odds[: len(images.sides)]
+def default_energy(images: Images, search: Search, use_pet: bool = True) -> Energy:
+    found = estimate(images, search, use_pet)
+    region, log_odds = found.region, found.log_odds
     lesion = found.masks[0]
     contrasts = [region.pet * np.float32(6 / max(region.pet[lesion].max(), 1e-20))]
     if region.anatomy is not None:

@@ -1,6 +1,7 @@
 """The default regional costs: each voxel's log-odds of being lesion, on PET and on the anatomy.
 
 Three passes run coarse to fine. Each describes the voxels relative to the last estimate, on a grid fitted to it.
+The PET's network sees PET alone; the anatomy's sees both images.
 """
 
 from dataclasses import dataclass
@@ -11,11 +12,12 @@ from ..image.filters import connected_to
 from ..image.grid import Volume
 from ..image.resample import sample
 from . import network
-from .features import describe, describe_spheres
+from .features import Guess, describe_shape, describe_tissue, describe_uptake
 from .images import Images
 from .region import Region, Search
 
 PASSES = ("rough", "closer", "fine")
+SIDES = ("pet", "anatomy")
 CERTAIN = 12.0
 _VOXELS_PER_RADIUS = {"rough": 11.0, "closer": 5.5, "fine": 8.0}
 _MARGIN_RADII = {"closer": 0.7, "fine": 0.4}
@@ -25,43 +27,46 @@ _MARGIN_RADII = {"closer": 0.7, "fine": 0.4}
 class Estimate:
     region: Region
     log_odds: np.ndarray
-    """For the PET contour, then for the anatomy's."""
+    """One array for each of ``Images.sides``."""
 
     @property
     def masks(self) -> np.ndarray:
         return self.log_odds > 0
 
 
-def estimate(
-    images: Images, search: Search, use_pet: bool = True, use_anatomy: bool = True, passes: tuple[str, ...] = PASSES
-) -> Estimate:
+def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple[str, ...] = PASSES) -> Estimate:
     current = None
     for name in passes:
-        region, features = prepare(name, images, search, current, use_pet, use_anatomy)
-        current = conclude(region, network.fitted()[name](features))
+        region, features = prepare(name, images, search, current, use_pet)
+        networks = [network.fitted()[f"{side} {name}"] for side in SIDES]
+        current = conclude(region, [decide(table) for decide, table in zip(networks, features, strict=False)], use_pet)
     assert current is not None
     return current
 
 
 def prepare(
-    name: str, images: Images, search: Search, last: Estimate | None, use_pet: bool, use_anatomy: bool
-) -> tuple[Region, list[np.ndarray]]:
-    """The region and the features of one pass."""
+    name: str, images: Images, search: Search, last: Estimate | None, use_pet: bool
+) -> tuple[Region, list[list[np.ndarray]]]:
+    """The region of one pass, and the features for each side's network."""
     if last is None:
         region = Region.of_search(images, search, _VOXELS_PER_RADIUS[name])
-        chances = np.stack([region.seeds[0]] * 2, dtype=np.float32)
+        guesses = [Guess(region.seeds[0].astype(np.float32))] * len(images.sides)
     else:
         likely = (last.log_odds > -0.7).any(axis=0)
         region = last.region.around(images, likely, _VOXELS_PER_RADIUS[name], _MARGIN_RADII[name])
-        padded = [Volume(network.chance(odds), last.region.grid).padded() for odds in last.log_odds]
-        chances = np.maximum([sample(volume, region.grid) for volume in padded], region.seeds[0])
-    return region, describe(region, chances, use_pet, use_anatomy) + describe_spheres(region)
+        chances = [Volume(network.chance(odds), last.region.grid).padded() for odds in last.log_odds]
+        guesses = [Guess(np.maximum(sample(chance, region.grid), region.seeds[0])) for chance in chances]
+    on_pet = describe_shape(region, guesses[0]) + describe_uptake(region.pet, guesses[0])
+    if images.anatomy is None:
+        return region, [on_pet]
+    from_pet = on_pet if use_pet else [np.zeros_like(region.pet)] * len(on_pet)
+    return region, [on_pet, describe_shape(region, guesses[1]) + describe_tissue(region, guesses[1]) + from_pet]
 
 
-def conclude(region: Region, log_odds: np.ndarray) -> Estimate:
+def conclude(region: Region, by_side: list[np.ndarray], use_pet: bool = True) -> Estimate:
     """Obey the seeds, and drop likely voxels that are cut off from them."""
     inside, outside = region.seeds
-    log_odds = np.clip(log_odds, -CERTAIN, CERTAIN)
+    log_odds = np.clip(by_side if use_pet else [by_side[1]] * 2, -CERTAIN, CERTAIN)
     log_odds[:, inside], log_odds[:, outside] = CERTAIN, -CERTAIN
     likely = (log_odds > -0.7).any(axis=0)
     log_odds[:, likely & ~connected_to(likely, inside)] = -3.0

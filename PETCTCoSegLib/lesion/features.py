@@ -11,23 +11,31 @@ from ..image.study import AnatomyKind
 from .densities import log_ratio, quantiles, to_bins
 from .region import Region
 
-PET_FEATURES, ANATOMY_FEATURES = 16, 14
 _BINS = 48
 _RAY_STEP = 0.86
 
 
-class _Rays:
-    """Reads a field nearer to the centre, or further out, along each voxel's own ray: a zoom about the centre."""
+class Guess:
+    """A rough contour, as each voxel's chance of lying in it, and the views of a field that it allows."""
 
-    def __init__(self, shape: tuple[int, ...], center: np.ndarray) -> None:
+    def __init__(self, chance: np.ndarray) -> None:
+        self.chance = chance
+        self.near, self.far = smooth(chance, 1.3), smooth(chance, 3.5)
+        self.core = chance >= 0.5 * chance.max()
+        self.ring = (1 - chance) * (1 - self.near) * (np.minimum(self.far / self.far.max(), 0.1) + np.float32(1e-4))
+        plane = chance.sum(axis=0)
+        profiles = (chance.sum(axis=(1, 2)), plane.sum(axis=1), plane.sum(axis=0))
+        center = [float(profile @ np.arange(profile.size) / profile.sum()) for profile in profiles]
         self._zooms = {
             steps: [
-                interpolation(c + (np.arange(n) - c) * _RAY_STEP**steps, n) for n, c in zip(shape, center, strict=True)
+                interpolation(c + (np.arange(n) - c) * _RAY_STEP**steps, n)
+                for n, c in zip(chance.shape, center, strict=True)
             ]
             for steps in (-2, -1, 1, 2, 4)
         }
 
     def inward(self, field: np.ndarray, steps: int) -> np.ndarray:
+        """The field nearer to the centre along each voxel's own ray, or further out: a zoom about the centre."""
         return along_axes(field, self._zooms[steps])
 
     def running_maximum(self, field: np.ndarray, strides: tuple[int, ...]) -> np.ndarray:
@@ -35,36 +43,19 @@ class _Rays:
             field = np.maximum(field, self.inward(field, steps))
         return field
 
-
-def describe(region: Region, estimates: np.ndarray, use_pet: bool = True, use_anatomy: bool = True) -> list[np.ndarray]:
-    """Feature volumes. ``estimates`` holds each voxel's chance of lying in the PET contour and in the anatomy's."""
-    near, far = smooth(estimates, 1.3), smooth(estimates, 3.5)
-    weight = estimates[0] + estimates[1]
-    center = [
-        (weight.sum(axis=others) @ np.arange(n))
-        for others, n in zip(((1, 2), (0, 2), (0, 1)), weight.shape, strict=True)
-    ]
-    rays = _Rays(weight.shape, np.divide(center, weight.sum()))
-    rings = (1 - estimates) * (1 - near) * (np.minimum(far / far.max(axis=(1, 2, 3), keepdims=True), 0.1) + 1e-4)
-
-    absent = np.zeros(weight.shape, np.float32)
-    features = [*estimates, *near, *far]
-    features += _uptake(region.pet, estimates[0], rings[0], rays) if use_pet else [absent] * PET_FEATURES
-    if use_anatomy and region.anatomy is not None and region.anatomy_seen is not None:
-        seen = region.anatomy_seen
-        tissue = _tissue(region.anatomy, region.anatomy_kind, estimates[1] * seen, rings[1] * seen, rays)
-        features += tissue if seen.all() else [feature * seen for feature in tissue]
-    else:
-        features += [absent] * ANATOMY_FEATURES
-    return features
+    def local_means(self, field: np.ndarray) -> np.ndarray:
+        """The field's mean nearby inside the contour, and nearby outside it."""
+        weights = np.stack([self.chance, self.ring * 10]) + np.float32(1e-5)
+        sums = smooth(np.stack([weights * field, weights]), 3.0)
+        return sums[0] / sums[1]
 
 
-def describe_spheres(region: Region) -> list[np.ndarray]:
-    search = region.search
-    return [
-        np.minimum(region.radius_mm / np.float32(search.outer_mm), 1.2),
-        np.float32(search.inner_mm) / np.maximum(region.radius_mm, np.float32(search.inner_mm)),
-    ]
+def describe_shape(region: Region, guess: Guess) -> list[np.ndarray]:
+    """Where a voxel lies against the guess and the spheres, and how much of the outer sphere the guess leaves unused."""
+    outward = np.minimum(region.radius_mm / np.float32(region.search.outer_mm), 1.2)
+    inner_mm = np.float32(region.search.inner_mm)
+    reach = np.full_like(outward, outward[guess.core].max())
+    return [guess.chance, guess.near, guess.far, outward, inner_mm / np.maximum(region.radius_mm, inner_mm), reach]
 
 
 def background_uptake(values: np.ndarray) -> float:
@@ -73,35 +64,36 @@ def background_uptake(values: np.ndarray) -> float:
     return quantiles(values[values >= min(0.15 * high, high)], 0.5)[0]
 
 
-def uptake_levels(pet: np.ndarray, estimate: np.ndarray, ring: np.ndarray) -> tuple[float, float, float]:
+def uptake_levels(pet: np.ndarray, guess: Guess) -> tuple[float, float, float]:
     """The background, a typical high value in the lesion, and its peak."""
-    typical, peak = quantiles(pet[estimate >= 0.5 * estimate.max()], 0.75, 1.0)
-    background = background_uptake(pet[ring >= 0.5 * ring.max()])
+    typical, peak = quantiles(pet[guess.core], 0.75, 1.0)
+    background = background_uptake(pet[guess.ring >= 0.5 * guess.ring.max()])
     return max(background, 0.01 * peak, 1e-4 * float(pet.max()), 1e-20), typical, peak
 
 
-def _uptake(pet: np.ndarray, estimate: np.ndarray, ring: np.ndarray, rays: _Rays) -> list[np.ndarray]:
-    background, typical, peak = uptake_levels(pet, estimate, ring)
+def describe_uptake(pet: np.ndarray, guess: Guess) -> list[np.ndarray]:
+    background, typical, peak = uptake_levels(pet, guess)
     ratio = np.maximum(pet, 0) / np.float32(background)
     linear = np.arcsinh((ratio - 1) * np.float32(2 / max(peak / background - 1, 0.5)))
     log_contrast = float(np.log((max(typical / background, 1.7) + 0.3) / 1.3))
     level = np.arcsinh(np.log((ratio + 0.3) / 1.3) / np.float32(log_contrast))
-    inward_maximum, inward_minimum = rays.running_maximum(np.stack([level, -level]), (1, 2, 4))
+    inward_maximum, inward_minimum = guess.running_maximum(np.stack([level, -level]), (1, 2, 4))
     return [
         linear,
         level,
         smooth(level, 1.3),
         smooth(level, 3.0),
-        rays.inward(level, 1),
-        rays.inward(level, 2),
-        rays.inward(level, -1),
-        rays.inward(level, -2),
+        guess.inward(level, 1),
+        guess.inward(level, 2),
+        guess.inward(level, -1),
+        guess.inward(level, -2),
         inward_maximum,
         inward_minimum,
-        rays.running_maximum(level, (-1, -2)),
-        *_local_means(level, estimate, ring),
+        guess.running_maximum(level, (-1, -2)),
+        *guess.local_means(level),
         _steepness(level),
         enclosed(level),
+        np.full_like(level, np.log(max(peak, background) / max(typical, background))),
         np.full_like(level, log_contrast / 2),
     ]
 
@@ -118,15 +110,16 @@ def tissue_log_ratio(contrast: np.ndarray, inside: np.ndarray, outside: np.ndarr
     return log_ratio(bins, inside, outside, _BINS, bandwidth_bins=1.0, floor=1e-3).take(bins)
 
 
-def _tissue(
-    anatomy: np.ndarray, kind: AnatomyKind | None, estimate: np.ndarray, ring: np.ndarray, rays: _Rays
-) -> list[np.ndarray]:
-    contrast = tissue_contrast(anatomy, kind, anatomy[estimate >= 0.5 * estimate.max()])
-    likeness = tissue_log_ratio(contrast, estimate * estimate, ring) / 2
+def describe_tissue(region: Region, guess: Guess) -> list[np.ndarray]:
+    """All zero where the anatomical image does not reach."""
+    anatomy, kind, seen = region.anatomy, region.anatomy_kind, region.anatomy_seen
+    assert anatomy is not None and seen is not None
+    contrast = tissue_contrast(anatomy, kind, anatomy[guess.core])
+    likeness = tissue_log_ratio(contrast, guess.chance**2 * seen, guess.ring * seen) / 2
     contrast /= 2
     is_ct = np.full_like(contrast, kind == "CT")
-    mean_inside, mean_outside = _local_means(contrast, estimate, ring)
-    return [
+    mean_inside, mean_outside = guess.local_means(contrast)
+    features = [
         contrast,
         smooth(np.abs(contrast), 1.0),
         np.abs(contrast - mean_outside) - np.abs(contrast - mean_inside),
@@ -134,20 +127,15 @@ def _tissue(
         _steepness(contrast),
         likeness,
         smooth(likeness, 1.3),
-        rays.inward(likeness, 1),
-        rays.inward(likeness, -1),
-        rays.running_maximum(-likeness, (1, 2)),
+        guess.inward(likeness, 1),
+        guess.inward(likeness, -1),
+        guess.running_maximum(-likeness, (1, 2)),
         np.clip(anatomy / 150, -1, 1) * is_ct,
         np.clip(anatomy / 500, -2, 1) * is_ct,
         is_ct,
         1 - is_ct,
     ]
-
-
-def _local_means(field: np.ndarray, estimate: np.ndarray, ring: np.ndarray) -> np.ndarray:
-    weights = np.stack([estimate, ring * 10]) + np.float32(1e-5)
-    sums = smooth(np.stack([weights * field, weights]), 3.0)
-    return sums[0] / sums[1]
+    return features if seen.all() else [feature * seen for feature in features]
 
 
 def _steepness(field: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
     if settings.costs == "published":
         energy = published_energy(images, search)
     else:
-        energy = default_energy(images, search, settings.graph != "anatomy-only", settings.graph != "pet-only")
+        energy = default_energy(images, search, settings.graph != "anatomy-only")
 
     if images.anatomy is not None and settings.graph == "joint":
         cuts = minimum_cut(energy.graphs, energy.context)

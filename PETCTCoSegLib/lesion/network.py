@@ -18,9 +18,9 @@ class Network:
     layers: tuple[np.ndarray, ...]
 
     def __call__(self, features: list[np.ndarray]) -> np.ndarray:
-        """One array of log-odds for each output, shaped like the features."""
+        """Log-odds, shaped like each feature."""
         table = np.stack(features, dtype=np.float32).reshape(len(features), -1)
-        odds = np.empty((len(self.layers[-1]), table.shape[1]), np.float32)
+        odds = np.empty(table.shape[1], np.float32)
         for start in range(0, table.shape[1], _BATCH):
             values = table[:, start : start + _BATCH]
             for layer in self.layers:
@@ -28,8 +28,8 @@ class Network:
                 values += layer[:, -1:]
                 if layer is not self.layers[-1]:
                     np.maximum(values, 0, out=values)
-            odds[:, start : start + _BATCH] = values
-        return odds.reshape(-1, *features[0].shape)
+            odds[start : start + _BATCH] = values[0]
+        return odds.reshape(features[0].shape)
 
 
 Networks = dict[str, Network]

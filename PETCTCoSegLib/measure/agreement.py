@@ -22,7 +22,7 @@ class Agreement:
 
 
 def volume_ml(mask: Volume) -> float:
-    return np.count_nonzero(mask.array) * mask.grid.voxel_mm3 / 1000
+    return int(np.count_nonzero(mask.array)) * mask.grid.voxel_mm3 / 1000
 
 
 def dice(mask: Volume, reference: Volume) -> float:
@@ -57,7 +57,7 @@ def _on_one_grid(mask: Volume, reference: Volume) -> tuple[Volume, Volume]:
 
 def _dice(a: Volume, b: Volume) -> float:
     total = np.count_nonzero(a.array) + np.count_nonzero(b.array)
-    return 2 * np.count_nonzero(a.array & b.array) / total if total else 1.0
+    return float(2 * np.count_nonzero(a.array & b.array) / total) if total else 1.0
 
 
 def _surface_points(mask: Volume) -> np.ndarray:

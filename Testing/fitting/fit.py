@@ -41,17 +41,11 @@ def fit_network(tables, labels):
     return network.Network(tuple(np.round(layer, 4).astype(np.float32) for layer in layers))
 
 
-def draw_voxels(features, truths, interest, rng):
+def draw_voxels(features, truth, interest, rng):
     """Some voxels' features and labels. ``interest`` must not depend on the truth, or the odds are biased."""
-    chosen = rng.choice(interest.size, VOXELS_PER_EXAMPLE, p=interest.ravel() / interest.sum(dtype=float))
-    return np.stack([f.ravel()[chosen] for f in features], axis=1), np.stack(
-        [t.ravel()[chosen] for t in truths], axis=1
-    )
-
-
-def truths_on(grid, example, images):
-    sides = (images.pet, images.sides[-1])
-    return [s.coverage(t, grid) >= 0.5 for s, t in zip(sides, (example.pet_truth, example.anatomy_truth), strict=True)]
+    interest = interest.ravel().astype(float) + 1e-12
+    chosen = rng.choice(interest.size, VOXELS_PER_EXAMPLE, p=interest / interest.sum())
+    return np.stack([feature.ravel()[chosen] for feature in features], axis=1), truth.ravel()[chosen]
 
 
 def fit_passes(pairs):
@@ -64,16 +58,22 @@ def fit_passes(pairs):
         jobs.append((example, images, search, use_pet))
     networks, estimates = {}, [None] * len(jobs)
     for name in estimate.PASSES:
-        prepared, drawn = [], []
+        prepared, drawn = [], ([], [])
         for (example, images, search, use_pet), last in zip(jobs, estimates, strict=True):
-            region, features = estimate.prepare(name, images, search, last, use_pet, True)
-            near = (features[2] + features[3]) / 2
-            interest = ~np.logical_or(*region.seeds) * (1.0 if last is None else 0.06 + near * (1 - near) * 4) + 1e-12
-            drawn.append(draw_voxels(features, truths_on(region.grid, example, images), interest.astype(float), rng))
-            prepared.append((region, np.array(features, np.float16)))
-        networks[name] = fit_network(*zip(*drawn, strict=True))
-        estimates = [estimate.conclude(region, networks[name](list(features))) for region, features in prepared]
-        print("fitted", name, flush=True)
+            region, tables = estimate.prepare(name, images, search, last, use_pet)
+            prepared.append((region, [np.array(features, np.float16) for features in tables], use_pet))
+            truths = (example.pet_truth, example.anatomy_truth)
+            for side, features, truth, rows in zip(images.sides, tables, truths, drawn, strict=False):
+                near = features[1]
+                interest = ~np.logical_or(*region.seeds) * (1.0 if last is None else 0.06 + near * (1 - near) * 4)
+                if use_pet or side is not images.pet:
+                    rows.append(draw_voxels(features, side.coverage(truth, region.grid) >= 0.5, interest, rng))
+        both = [fit_network(*zip(*rows, strict=True)) for rows in drawn]
+        networks |= {f"{side} {name}": fitted for side, fitted in zip(estimate.SIDES, both, strict=True)}
+        estimates = [
+            estimate.conclude(region, [decide(list(t)) for decide, t in zip(both, tables, strict=False)], use_pet)
+            for region, tables, use_pet in prepared
+        ]
     return networks, jobs, estimates
 
 

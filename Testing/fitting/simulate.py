@@ -15,7 +15,7 @@ from PETCTCoSegLib.image.resample import sample
 
 SIZE = 64
 # A metabolic contour is drawn where the blurred lesion falls to this share of its height.
-PET_LEVEL = 0.31
+PET_LEVEL = 0.28
 
 
 @dataclass
@@ -174,6 +174,9 @@ def _paint_lesion(scene, lesion, shape, height, site):
             scene.paint(lesion, rng.uniform(-560, -200) + 90 * texture(rng, 28), mr, 1 + 0.06 * height)
             scene.paint(solid, hu - rng.uniform(0, 150), mr, uptake)
             return solid
+    if site != "plain" and radius_mm > 12 and rng.random() < 0.25:  # one hot focus in a mass that is only warm
+        focus = scene.blob(direction(rng) * rng.uniform(0.2, 0.8) * radius_mm, rng.uniform(0.3, 0.7) * radius_mm)
+        uptake = uptake * (1 + rng.uniform(1, 3) * np.exp(-(focus**2)))
     scene.paint(lesion, hu, mr, uptake)
     if radius_mm > 12 and rng.random() < 0.35:
         core = lesion & (shape < rng.uniform(0.35, 0.8))
