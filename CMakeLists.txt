@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.20...3.28 FATAL_ERROR)
+
+option(PETCTCoSeg_WITHOUT_SLICER "Install into a plain folder, to add to Slicer's module paths" OFF)
+if(PETCTCoSeg_WITHOUT_SLICER)
+  project(PETCTCoSeg NONE)
+else()
+  project(PETCTCoSeg)
+endif()
+
+set(EXTENSION_CONTRIBUTORS "The PETCTCoSeg developers")
+set(EXTENSION_DESCRIPTION "Contours tumours on PET together with CT or MR, from one click. For research only.")
+set(EXTENSION_DEPENDS "NA")
+
+if(NOT PETCTCoSeg_WITHOUT_SLICER)
+  find_package(Slicer REQUIRED)
+  include(${Slicer_USE_FILE})
+endif()
+
+# Installs every file under the given folders, by its path from the current source folder.
+function(petctcoseg_install_files name)
+  list(TRANSFORM ARGN APPEND "/*" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${patterns})
+  list(FILTER files EXCLUDE REGEX "__pycache__|(^|/)\\.[^/]*$|CMakeLists\\.txt$")
+  if(PETCTCoSeg_WITHOUT_SLICER)
+    foreach(file IN LISTS files)
+      get_filename_component(folder "${file}" DIRECTORY)
+      install(FILES "${file}" DESTINATION "./${folder}")
+    endforeach()
+  else()
+    set(scripts ${files})
+    set(resources ${files})
+    list(FILTER scripts INCLUDE REGEX "\\.py$")
+    list(FILTER resources EXCLUDE REGEX "\\.py$")
+    slicerMacroBuildScriptedModule(NAME ${name} SCRIPTS ${scripts} RESOURCES ${resources})
+  endif()
+endfunction()
+
+add_subdirectory(PETCTCoSeg)
+# From here and not from the module's folder: Slicer installs nothing for a path that starts with "../".
+petctcoseg_install_files(PETCTCoSegLib "${CMAKE_CURRENT_SOURCE_DIR}/PETCTCoSegLib")
+
+if(NOT PETCTCoSeg_WITHOUT_SLICER)
+  include(${Slicer_EXTENSION_GENERATE_CONFIG})
+  include(${Slicer_EXTENSION_CPACK})
+endif()

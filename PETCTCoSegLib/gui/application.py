@@ -1,0 +1,39 @@
+"""The running Slicer, as the scene package needs it."""
+
+import importlib.metadata
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import slicer
+import slicer.packaging
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+
+from ..errors import InputError
+from ..scene import i18n
+from ..scene.contouring import Workspace
+
+ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2"
+
+
+@cache
+def workspace() -> Workspace:
+    i18n.install(translate)
+    shared = Workspace(slicer.mrmlScene, lambda: require_package(ENGINE_REQUIREMENT))
+    slicer.app.connect("aboutToQuit()", shared.close)
+    return shared
+
+
+@cache
+def require_package(requirement: str) -> None:
+    """Install a package after one question: from wheels only, and leaving Slicer's own numpy as it is."""
+    with tempfile.TemporaryDirectory() as folder:
+        constraints = Path(folder, "constraints.txt")
+        constraints.write_text(f"--only-binary :all:\nnumpy=={importlib.metadata.version('numpy')}\n")
+        try:
+            slicer.packaging.pip_ensure(requirement, constraints=constraints, requester="PETCTCoSeg")
+        except (RuntimeError, subprocess.CalledProcessError) as error:
+            message = _("This needs the Python package {package}, which was not installed ({error}). Try again.")
+            raise InputError(message.format(package=requirement, error=error)) from error

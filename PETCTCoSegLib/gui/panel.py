@@ -1,0 +1,63 @@
+"""The module's panel: the images and the views on top, and a page for each task below."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import qt
+
+from ..scene.contouring import Workspace
+from ..scene.lesion_list import LesionList
+from .contour_page import ContourPage
+from .images import ImageSelectors
+from .reading import ReadingControls
+
+
+class Page(Protocol):
+    title: str
+    widget: Any
+
+    def set_active(self, active: bool) -> None:
+        """Only the active page may hold the mouse and the keys."""
+
+
+PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage,)
+
+
+class Panel:
+    """Pages find the chosen images in ``session``, the lesions in ``lesions`` and the layout in ``views``."""
+
+    def __init__(self, workspace: Workspace, layout: Any) -> None:
+        self.workspace = workspace
+        self.lesions = LesionList(workspace)
+        self.session = self.lesions.session
+        self._entered = False
+        self.images = ImageSelectors(self.session, layout)
+        self.views = ReadingControls(self.session, layout)
+        self.tabs = qt.QTabWidget()
+        self.tabs.tabBarAutoHide = True
+        self.pages = [make_page(self) for make_page in PAGES]
+        for page in self.pages:
+            self.tabs.addTab(page.widget, page.title)
+        layout.addWidget(self.tabs)
+        self.tabs.connect("currentChanged(int)", lambda _index: self._activate_page())
+        self.images.choice.recall()
+        self.session.changed.connect(self.images.choice.remember)
+        workspace.watcher.imported.connect(self.images.choice.recall)
+
+    def enter(self) -> None:
+        self._entered = True
+        self.images.choice.guess()
+        self._activate_page()
+
+    def exit(self) -> None:
+        self._entered = False
+        self.views.stop()
+        self._activate_page()
+
+    def close(self) -> None:
+        self.session.runner.drop()
+        self.exit()
+
+    def _activate_page(self) -> None:
+        for index, page in enumerate(self.pages):
+            page.set_active(self._entered and index == self.tabs.currentIndex)

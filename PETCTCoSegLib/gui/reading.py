@@ -1,0 +1,118 @@
+"""The reading layout's button and window controls, and the mouse on its MIP."""
+
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from ..scene import contours, display, mip, pairing
+from ..scene.layout import LAYOUT_ID, MIP
+from ..scene.nodes import Node
+from ..scene.pointer import Gesture, Pointer
+from ..scene.reading import LUNG_HU, SOFT_TISSUE_HU, Reading
+from ..scene.session import Session
+from .widgets import Deferred, enable_unless, load_ui, quiet
+
+
+class ReadingControls:
+    def __init__(self, session: Session, layout: Any) -> None:
+        self._session = session
+        self.reading = Reading(slicer.mrmlScene, slicer.app.applicationLogic())
+        self.more_outlines: list[Callable[[], Node | None]] = []
+        """Each gives a further segmentation to outline on the MIP, or None."""
+        self._mip_view: Any = None
+        self._pointer: Pointer | None = None
+        self._outlines: mip.Outlines | None = None
+        self._restored = True
+        self.ui = ui = load_ui("Reading", layout)
+        ui.layout_button.connect("clicked()", self._show_layout)
+        ui.rotate_button.connect("clicked(bool)", self._rotate)
+        ui.top_box.connect("valueChanged(double)", lambda top: display.set_window(session.pet, 0, top))
+        ui.lung_box.connect("clicked(bool)", self._lung_window)
+        self._update_soon = Deferred(self._update)
+        watcher = session.workspace.watcher
+        for signal in (session.changed, watcher.segments_changed, watcher.volume_edited, self.reading.changed):
+            signal.connect(self._update_soon)
+        watcher.imported.connect(self._imported)
+        watcher.closing.connect(self.reading.clear)
+        # Drawing would slow the work down, and the reader is now looking at the slices.
+        session.runner.started.connect(lambda: self._rotate(False))
+        slicer.app.layoutManager().connect("layoutChanged(int)", self._update_soon)
+        self._update_soon()
+
+    def stop(self) -> None:
+        self._rotate(False)
+
+    @property
+    def _is_shown(self) -> bool:
+        return slicer.app.layoutManager().layout == LAYOUT_ID
+
+    def _imported(self) -> None:
+        self._restored = True
+        self._update_soon()
+
+    def _show_layout(self) -> None:
+        slicer.app.layoutManager().setLayout(LAYOUT_ID)
+        self._fill(restored=False)
+        self._rotate(True)
+
+    def _fill(self, restored: bool) -> None:
+        """A restored scene keeps its windows and its views' positions."""
+        manager = slicer.app.layoutManager()
+        self._restored = False
+        self.reading.show(self._session.pet, self._session.anatomy, keep_windows=restored)
+        view = manager.viewWidget(slicer.mrmlScene.GetSingletonNode(MIP, "vtkMRMLViewNode")).threeDView()
+        if view is not self._mip_view:
+            self._mip_view = view
+            self._pointer = Pointer(slicer.mrmlScene, view.interactor(), self._on_mip)
+            self._outlines = mip.Outlines(self._renderer())
+        if not restored:
+            slicer.app.processEvents()  # the views take their sizes
+            self.reading.fit(view.width / view.height)
+        self._update_soon()
+
+    def _renderer(self) -> Any:
+        return self._mip_view.renderWindow().GetRenderers().GetFirstRenderer()
+
+    def _rotate(self, wanted: bool) -> None:
+        self.reading.rotate(wanted)
+        self.ui.rotate_button.checked = self.reading.rotating
+
+    def _lung_window(self, wanted: bool) -> None:
+        display.set_window(self._session.anatomy, *(LUNG_HU if wanted else SOFT_TISSUE_HU))
+
+    def _on_mip(self, gesture: Gesture) -> None:
+        self._rotate(False)
+        if gesture.finished and not gesture.dragged:
+            point = self.reading.hottest_under(self._renderer(), gesture.xy)
+            if point is None:
+                self._session.tell(problem=_("There is no uptake behind that point of the MIP."))
+            else:
+                display.jump(slicer.mrmlScene, point, centered=True)
+                self._session.tell()
+
+    def _update(self) -> None:
+        session, ui = self._session, self.ui
+        if slicer.mrmlScene.IsBatchProcessing():
+            self._update_soon()
+            return
+        if session.pet is None:
+            self.reading.clear()
+        elif self._is_shown and not self.reading.shows(session.pet, session.anatomy):
+            self._fill(self._restored and self.reading.was_set_up_for(session.pet))
+        active = self._is_shown and session.pet is not None
+        enable_unless(ui.layout_button, session.why_not_seed())
+        enable_unless(ui.rotate_button, "" if active else _("Show the reading layout first."))
+        self._rotate(active and self.reading.rotating)
+        ui.window_row.visible = active
+        if active:
+            with quiet(ui.top_box) as box:
+                box.value = display.window_of(session.pet)[1]
+            is_ct = session.anatomy is not None and pairing.modality(session.anatomy) == "CT"
+            ui.lung_box.visible = is_ct
+            ui.lung_box.checked = is_ct and display.window_of(session.anatomy) == LUNG_HU
+        if self._outlines is not None:
+            accepted = contours.find_node(session.pet, session.pet) if active else None
+            self._outlines.show(filter(None, (accepted, *(give() for give in self.more_outlines))))
+            self._mip_view.scheduleRender()

@@ -1,0 +1,103 @@
+"""Small helpers for widgets."""
+
+import html
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ctk
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from ..scene.lesions import EditedError
+from .resources import resource
+
+
+def load_ui(name: str, layout: Any) -> Any:
+    """Add a .ui file's form to a layout, and return its widgets by name. ``form`` is the whole."""
+    form = slicer.util.loadUI(resource("UI", f"{name}.ui"))
+    layout.addWidget(form)
+    widgets = slicer.util.childWidgetVariables(form)
+    widgets.form = form
+    return widgets
+
+
+def enable_unless(widget: Any, reason: str) -> None:
+    """A disabled widget's tooltip says why."""
+    if widget.property("purpose") is None:
+        widget.setProperty("purpose", widget.toolTip)
+    widget.enabled = not reason
+    widget.toolTip = reason or widget.property("purpose")
+
+
+def as_tooltip(text: str) -> str:
+    """Qt would take markup in the user's text for its own."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>"
+
+
+@contextmanager
+def quiet(widget: Any) -> Iterator[Any]:
+    """Show the model's state without it coming back as the user's choice."""
+    was_blocked = widget.blockSignals(True)
+    try:
+        yield widget
+    finally:
+        widget.blockSignals(was_blocked)
+
+
+def with_consent(action: Callable[[bool], None]) -> None:
+    """Run ``action(discard_edits)``, asking first if it would discard the user's own edits."""
+
+    try:
+        action(False)
+    except EditedError as error:
+        question = ctk.ctkMessageBox(slicer.util.mainWindow())
+        question.windowTitle = _("Discard the edits?")
+        question.icon = qt.QMessageBox.Warning
+        question.textFormat = qt.Qt.PlainText
+        question.text = str(error)
+        question.standardButtons = qt.QMessageBox.Discard | qt.QMessageBox.Cancel
+        question.setDefaultButton(qt.QMessageBox.Cancel)
+        answer = question.exec_()
+        question.deleteLater()
+        if answer == qt.QMessageBox.Discard:
+            action(True)
+
+
+class Deferred:
+    """Runs a function once after a burst of events."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", function)
+
+    def __call__(self, *_arguments: object) -> None:
+        self._timer.start(0)
+
+
+class Shortcuts:
+    """Keys for the whole window, which give way while the user types in a field."""
+
+    _FIELDS = ("QLineEdit", "QAbstractSpinBox", "QTextEdit", "QPlainTextEdit")
+
+    def __init__(self, actions: dict[str, Callable[[], None]]) -> None:
+        self._wanted = False
+        self._shortcuts = []
+        for keys, action in actions.items():
+            shortcut = qt.QShortcut(qt.QKeySequence(keys), slicer.util.mainWindow())
+            shortcut.connect("activated()", action)
+            shortcut.enabled = False
+            self._shortcuts.append(shortcut)
+
+    def enable(self, wanted: bool) -> None:
+        if wanted != self._wanted:
+            (slicer.app.connect if wanted else slicer.app.disconnect)("focusChanged(QWidget*,QWidget*)", self._update)
+            self._wanted = wanted
+            self._update(None, qt.QApplication.focusWidget())
+
+    def _update(self, _before: Any, focused: Any) -> None:
+        typing = focused is not None and any(map(focused.inherits, self._FIELDS))
+        for shortcut in self._shortcuts:
+            shortcut.enabled = self._wanted and not typing

@@ -1,0 +1,97 @@
+"""From a recipe and nodes to a call of the engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import InputError
+from ..image.grid import ras_to_lps
+from ..lesion.prompts import Point
+from ..lesion.result import Lesion
+from . import contours
+from .events import SceneWatcher
+from .i18n import tr as _
+from .lesions import StoredLesion
+from .masks import Masks, Segment
+from .nodes import Node
+from .recipe import Recipe, seed_of
+from .studies import Studies
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """What the PET contour and the anatomy contour must keep out of."""
+
+    name: str
+    on_pet: Segment
+    on_anatomy: Segment
+
+    @staticmethod
+    def of_segment(segment: Segment) -> "Obstacle":
+        return Obstacle(segment.name, segment, segment)
+
+    @staticmethod
+    def of_lesion(lesion: StoredLesion) -> "Obstacle":
+        return Obstacle(lesion.name, lesion.segments[0], lesion.segments[-1])
+
+
+class Workspace:
+    """What the panel, the effect and the console share: the scene, its events, and what was read from it.
+
+    ``require_engine`` is called before the engine is first imported, and may install what it needs.
+    """
+
+    def __init__(self, scene: Any, require_engine: Callable[[], None] = lambda: None) -> None:
+        self.scene = scene
+        self.watcher = SceneWatcher(scene)
+        self.masks = Masks()
+        self._studies = Studies()
+        self._require_engine = require_engine
+        self.watcher.volume_moved.connect(contours.follow)
+        self.watcher.volume_removed.connect(lambda _volume: self._studies.clear())
+        self.watcher.closing.connect(self.masks.clear)
+
+    def close(self) -> None:
+        self.watcher.close()
+        self._studies.clear()
+
+    def prepare(
+        self, pet: Node, anatomy: Node | None, recipe: Recipe, neighbours: Sequence[Obstacle]
+    ) -> Callable[[], Lesion]:
+        """Reads the scene now. The function that it returns touches no node, so it can run on any thread."""
+        prompt = recipe.prompt
+        assert prompt is not None
+        self._require_engine()
+        from ..lesion.segment import segment
+
+        load_study = self._studies.loader(pet, anatomy)
+        named = [Obstacle.of_segment(avoided) for avoided in recipe.avoid if avoided.exists]
+        notes = () if len(named) == len(recipe.avoid) else (_("A region to avoid was deleted, and is ignored."),)
+        points = (seed_of(prompt), *recipe.include)
+        avoid = [self._keep_out(obstacle, pet, anatomy, points) for obstacle in (*neighbours, *named)]
+
+        def contour() -> Lesion:
+            study = load_study()
+            lesion = segment(
+                study,
+                prompt,
+                method=recipe.method,
+                include=recipe.include,
+                exclude=recipe.exclude,
+                avoid=[masks for masks in avoid if masks is not None],
+                settings=recipe.settings,
+            )
+            return replace(lesion, warnings=tuple(dict.fromkeys((*lesion.warnings, *study.notes, *notes))))
+
+        return contour
+
+    def _keep_out(self, obstacle: Obstacle, pet: Node, anatomy: Node | None, points: Sequence[Point]) -> Lesion | None:
+        on_pet = self.masks.of(obstacle.on_pet, pet) or self.masks.of(obstacle.on_anatomy, pet)
+        if on_pet is None:
+            return None
+        if any(on_pet.at(ras_to_lps(point)) for point in points):
+            raise InputError(
+                _("This point lies in {name}, which contours keep out of. Click outside it.").format(name=obstacle.name)
+            )
+        on_anatomy = None if anatomy is None else self.masks.of(obstacle.on_anatomy, anatomy)
+        return Lesion(on_pet.to_image(), on_anatomy and on_anatomy.to_image())

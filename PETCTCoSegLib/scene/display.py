@@ -1,0 +1,54 @@
+"""Windows, colours and the position of the slice views."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike
+
+from .nodes import Node
+
+
+def set_colors(table: Node, rgba: np.ndarray) -> None:
+    with slicer.util.NodeModify(table):
+        table.SetTypeToUser()
+        table.SetNumberOfColors(len(rgba))
+        table.GetLookupTable().SetTableRange(0, len(rgba) - 1)
+        for index, color in enumerate(rgba.tolist()):
+            table.SetColor(index, *color)
+
+
+def window_of(volume: Node) -> tuple[float, float]:
+    display = volume.GetDisplayNode()
+    return display.GetWindowLevelMin(), display.GetWindowLevelMax()
+
+
+def set_window(volume: Node, low: float, high: float, colors_id: str | None = None) -> None:
+    display = volume.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.AutoWindowLevelOff()
+        display.SetWindowLevelMinMax(low, high)
+        if colors_id:
+            display.SetAndObserveColorNodeID(colors_id)
+
+
+def slice_nodes(scene: Any) -> list[Node]:
+    count = scene.GetNumberOfNodesByClass("vtkMRMLSliceNode")
+    return [scene.GetNthNodeByClass(index, "vtkMRMLSliceNode") for index in range(count)]
+
+
+def layers_of(view: Node) -> Node:
+    return view.GetScene().GetSingletonNode(view.GetLayoutName(), "vtkMRMLSliceCompositeNode")
+
+
+def world_point(view: Node, xy: ArrayLike) -> np.ndarray:
+    """The RAS point under a pixel of a slice view."""
+    return slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())[:3] @ (*np.asarray(xy), 0, 1)
+
+
+def jump(scene: Any, world_ras: ArrayLike, centered: bool) -> None:
+    """Bring all slices, and the crosshair, to a point."""
+    r, a, s = np.asarray(world_ras).tolist()
+    views = slicer.vtkMRMLSliceNode
+    views.JumpAllSlices(scene, r, a, s, views.CenteredJumpSlice if centered else views.OffsetJumpSlice)
+    scene.GetFirstNodeByClass("vtkMRMLCrosshairNode").SetCrosshairRAS(r, a, s)

@@ -1,0 +1,84 @@
+"""The one way to run long work: on a thread, with progress and Cancel. The work must not touch a node or a widget."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+from .events import Signal
+from .i18n import tr as _
+
+
+class Progress:
+    """Handed to the work, which calls :meth:`report` between its steps."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fraction: float | None = None
+        self.cancelled = threading.Event()
+
+    def report(self, fraction: float | None = None, text: str | None = None) -> None:
+        """Ends the work, by raising, once it is cancelled."""
+        if self.cancelled.is_set():
+            raise CancelledError
+        self.fraction, self.text = fraction, text or self.text
+
+
+@dataclass(frozen=True)
+class _Job:
+    future: Future
+    progress: Progress
+    done: Callable[[Any], None]
+    failed: Callable[[str], None]
+
+
+class Runner:
+    """Runs one job at a time. Its callbacks run in :meth:`poll`, on the thread that calls that."""
+
+    def __init__(self) -> None:
+        self.started = Signal()
+        self._thread = ThreadPoolExecutor(1, "PETCTCoSeg")
+        self._job: _Job | None = None
+
+    @property
+    def progress(self) -> Progress | None:
+        """None while idle."""
+        return self._job.progress if self._job else None
+
+    def start(
+        self, text: str, work: Callable[[Progress], Any], done: Callable[[Any], None], failed: Callable[[str], None]
+    ) -> None:
+        """Takes the place of the running job. ``failed`` is given the reason, as a sentence for the user."""
+        self.drop()
+        progress = Progress(text)
+        self._job = _Job(self._thread.submit(work, progress), progress, done, failed)
+        self.started.emit()
+
+    def drop(self) -> None:
+        """Forget the job at once. Its work ends at its next report, and neither callback is called."""
+        if self._job:
+            self._job.progress.cancelled.set()
+            self._job.future.cancel()
+            self._job = None
+
+    def cancel(self) -> None:
+        if job := self._job:
+            self.drop()
+            job.failed(_("Cancelled."))
+
+    def poll(self, wait_s: float | None = 0.0) -> None:
+        """Waiting here is what lets the work run: Qt keeps Python's lock while it idles."""
+        job = self._job
+        if job is None or not wait([job.future], wait_s).done:
+            return
+        self._job = None
+        error = job.future.exception()
+        if error is None:
+            job.done(job.future.result())
+        elif isinstance(error, InputError):
+            job.failed(str(error))
+        else:
+            job.failed(_("This failed unexpectedly: {error!r}. The error log has the details.").format(error=error))
+            raise error

@@ -1,0 +1,159 @@
+"""Segments as masks, in whichever node's frame they are needed."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from scipy import ndimage
+
+from ..image.grid import Box, Grid, Volume, lps_to_ras
+from . import frames, volumes
+from .nodes import Node, present
+
+LABELMAP = "Binary labelmap"
+SURFACE = "Closed surface"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One segment of a segmentation node. Either may be deleted at any time."""
+
+    node: Node
+    id: str
+
+    @property
+    def exists(self) -> bool:
+        return present(self.node) and self.vtk is not None
+
+    @property
+    def vtk(self) -> Any:
+        return self.node.GetSegmentation().GetSegment(self.id)
+
+    @property
+    def name(self) -> str:
+        return self.vtk.GetName() or ""
+
+    def tag(self, name: str) -> str:
+        value = vtk.reference("")
+        self.vtk.GetTag(name, value)
+        return value.get()
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where to look for a mask: one of its voxels near its middle, and the radius of a ball around its box."""
+
+    world_ras: np.ndarray
+    radius_mm: float
+
+    @staticmethod
+    def of(mask: Volume, frame: Node) -> "Place":
+        points = mask.grid.to_lps(np.argwhere(mask.array))
+        middle = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()]  # the centroid may be hollow
+        radius_mm = np.linalg.norm(mask.grid.corners() - middle, axis=1).max()
+        return Place(frames.move(lps_to_ras(middle), frame, None), float(radius_mm))
+
+
+def segments_of(node: Node) -> list[Segment]:
+    return [Segment(node, segment_id) for segment_id in node.GetSegmentation().GetSegmentIDs()]
+
+
+def reference_grid(segmentation: Node) -> Grid:
+    """The grid that a segmentation is edited and saved on."""
+    geometry = slicer.vtkOrientedImageData()
+    text = segmentation.GetSegmentation().GetConversionParameter("Reference image geometry")
+    slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False)
+    return volumes.labelmap_grid(geometry)
+
+
+def same_place(a: Grid, b: Grid) -> bool:
+    return bool(np.abs(a.corners() - b.corners()).max() < 1e-2)
+
+
+def on_lattice(crop: Grid, whole: Grid) -> bool:
+    """Whether a grid's voxels are voxels of another, continued without end."""
+    start = whole.to_index(crop.origin)
+    drift = (np.linalg.solve(whole.steps, crop.steps) - np.eye(3)) * crop.shape
+    return bool(np.abs(start - np.rint(start)).max() < 1e-2 and np.abs(drift).max() < 1e-2)
+
+
+def carry(mask: Volume, source: Node, target: Node, whole: Grid) -> Volume:
+    """A mask of one node's frame on the voxels of a grid in another's. It may reach beyond that grid."""
+    if frames.same_frame(source, target) and on_lattice(mask.grid, whole):
+        return mask
+    spread = np.stack(np.meshgrid(*[np.linspace(-1, n, 9) for n in mask.grid.shape]), axis=-1).reshape(-1, 3)
+    span = whole.to_index(frames.move_lps(mask.grid.to_lps(spread), source, target))
+    start, stop = np.floor(span.min(axis=0)).astype(int) - 2, np.ceil(span.max(axis=0)).astype(int) + 3
+    crop = whole.crop(tuple(map(slice, start.tolist(), stop.tolist())))
+    padded, carried = mask.padded(), slicer.vtkOrientedImageData()
+    slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage(
+        volumes.to_labelmap(padded, padded.grid),
+        volumes.empty_labelmap(crop, whole),
+        carried,
+        False,
+        False,
+        frames.between(source, target),
+    )
+    return Volume(volumes.labelmap_volume(carried).array != 0, crop).trimmed()
+
+
+def read(segment: Segment, known_boxes: dict[int, list[Box | None]] | None = None) -> Volume | None:
+    """A segment's voxels, cropped, in its node's frame; None where it is empty."""
+    labelmap = _labelmap(segment)
+    if labelmap is None or labelmap.IsEmpty():
+        return None
+    layer, label = volumes.labelmap_volume(labelmap), segment.vtk.GetLabelValue()
+    # Saved segments share one layer of the scan's size: one pass over it finds them all.
+    known_boxes = {} if known_boxes is None else known_boxes
+    if labelmap.GetMTime() not in known_boxes:
+        labels = layer.array.astype(np.int32) if layer.array.dtype.kind == "f" else layer.array
+        known_boxes[labelmap.GetMTime()] = ndimage.find_objects(labels)
+    boxes = known_boxes[labelmap.GetMTime()]
+    box = boxes[label - 1] if label <= len(boxes) else None
+    return None if box is None else Volume(layer.array[box] == label, layer.grid.crop(box))
+
+
+def fingerprint(segment: Segment) -> str:
+    """Changes with any voxel, and survives saving. It is part of the stored format."""
+    mask = read(segment)
+    if mask is None:
+        return "empty"
+    whole = reference_grid(segment.node)
+    mask = carry(mask, segment.node, segment.node, whole)
+    place = np.array([*np.rint(whole.to_index(mask.grid.origin)), *mask.grid.shape], "<i8")
+    return hashlib.sha256(place.tobytes() + np.packbits(mask.array).tobytes()).hexdigest()[:16]
+
+
+class Masks:
+    """Reads each segment once for each state of it, so that a click does not slow down as lesions are added."""
+
+    def __init__(self) -> None:
+        self._boxes: dict[int, list[Box | None]] = {}
+        self._masks: dict[tuple, tuple[tuple, Volume | None]] = {}
+
+    def clear(self) -> None:
+        self._boxes.clear()
+        self._masks.clear()
+
+    def of(self, segment: Segment, volume: Node | None = None) -> Volume | None:
+        """A segment on the voxels of a volume node, or else on its own."""
+        labelmap = _labelmap(segment)
+        state: tuple = (labelmap and labelmap.GetMTime(), segment.vtk.GetLabelValue())
+        if volume is not None:
+            state += (frames.relation(segment.node, volume), volumes.ijk_to_ras(volume).tobytes())
+        key = (segment.node.GetID(), segment.id, volume and volume.GetID())
+        if key not in self._masks or self._masks[key][0] != state:
+            mask = read(segment, self._boxes)
+            if mask is not None and volume is not None:
+                mask = carry(mask, segment.node, volume, volumes.grid_of(volume))
+            self._masks[key] = state, mask
+        return self._masks[key][1]
+
+
+def _labelmap(segment: Segment) -> Any:
+    if segment.vtk.GetRepresentation(LABELMAP) is None:
+        segment.node.CreateBinaryLabelmapRepresentation()  # imported structure sets hold only contours
+    return segment.vtk.GetRepresentation(LABELMAP)

@@ -1,0 +1,145 @@
+"""Draws a session's draft: its contours, its spheres and its clicks. None of this is saved with the scene."""
+
+from collections.abc import Sequence
+
+import vtk
+
+from ..image.grid import Volume
+from ..lesion.prompts import Point, Spheres
+from ..lesion.result import Lesion
+from ..measure.agreement import volume_ml
+from . import contours, volumes
+from .events import Signal
+from .i18n import tr as _
+from .masks import Place, Segment
+from .nodes import Node, add_helper, present, remove_helper
+from .recipe import seed_of
+from .session import Session
+from .tools import Tools
+from .uncertainty import UncertaintyOverlay
+
+_INSIDE, _OUTSIDE = (0.0, 0.85, 0.75), (1.0, 0.2, 0.55)
+
+
+class Preview:
+    def __init__(self, session: Session, tools: Tools) -> None:
+        self._session, self._tools = session, tools
+        self.drawn = Signal()
+        self._scene = session.workspace.scene
+        self._uncertainty = UncertaintyOverlay(self._scene)
+        self._wants_uncertainty = False
+        self._shown: Lesion | None = None
+        self._segmentations: dict[Node, Node] = {}
+        self._models: dict[str, Node] = {}
+        session.changed.connect(self._draw)
+        tools.dragged.connect(self._draw_prompts)
+        session.workspace.watcher.volume_moved.connect(self._follow)
+
+    @property
+    def pet_segmentation(self) -> Node | None:
+        return self._segmentations.get(self._session.pet)
+
+    def summary(self) -> str:
+        session, lesion = self._session, self._session.lesion
+        if lesion is None:
+            return ""
+        sizes = [
+            _("{image} {size} mL").format(image=contours.label_for(session.pet, image), size=format_ml(volume_ml(mask)))
+            for image, mask in self._masks(lesion)
+        ]
+        return _("Preview: {sizes}").format(sizes=", ".join(sizes))
+
+    def show_uncertainty(self, wanted: bool) -> None:
+        self._wants_uncertainty = wanted
+        lesion, session = self._shown, self._session
+        if wanted and lesion is not None and lesion.probability is not None:
+            self._uncertainty.show(Volume.of(lesion.probability), session.anatomy or session.pet)
+        else:
+            self._uncertainty.hide()
+
+    def _masks(self, lesion: Lesion) -> list[tuple[Node, Volume]]:
+        sides = (self._session.pet, lesion.pet_mask), (self._session.anatomy, lesion.anatomy_mask)
+        return [(image, Volume.of(mask)) for image, mask in sides if mask is not None]
+
+    def _draw(self) -> None:
+        self._draw_prompts()
+        lesion = self._session.lesion
+        # The last contour stays while the next is computed, so that the views do not flicker.
+        if lesion is self._shown or self._session.busy:
+            return
+        self._shown = lesion
+        masks = dict(self._masks(lesion)) if lesion else {}
+        for image in list(self._segmentations):
+            if image not in masks or not present(self._segmentations[image]):
+                remove_helper(self._segmentations.pop(image))
+        for image, mask in masks.items():
+            self._draw_contour(image, mask)
+        self.show_uncertainty(self._wants_uncertainty)
+        if masks and masks[self._session.pet].array.any():
+            self.drawn.emit(Place.of(masks[self._session.pet], self._session.pet))
+
+    def _draw_contour(self, image: Node, mask: Volume) -> None:
+        of_pet = image is self._session.pet
+        if image not in self._segmentations:
+            self._segmentations[image] = add_helper(
+                self._scene, "vtkMRMLSegmentationNode", _("Preview"), "vtkMRMLSegmentationDisplayNode"
+            )
+        node = self._segmentations[image]
+        contours.set_up(node, image, of_pet)
+        node.GetDisplayNode().SetOpacity2DFill(0.18)
+        segment = contours.new_segment(node, mask, image)
+        segment.SetName(_("Preview"))
+        segment.SetColor(contours.color_for(1, of_pet))
+        # The anatomy's finer surface would delay each correction.
+        contours.put(Segment(node, "preview"), segment, with_surface=of_pet)
+
+    def _draw_prompts(self) -> None:
+        prompt, recipe = self._tools.prompt, self._session.recipe
+        if prompt is None or not volumes.is_scan(self._session.pet):
+            while self._models:
+                remove_helper(self._models.popitem()[1])
+            return
+        seed, mark_mm = seed_of(prompt), 0.5 * volumes.grid_of(self._session.pet).voxel_mm
+        self._draw_balls("included", [seed, *recipe.include], mark_mm, _INSIDE, 0.95)
+        self._draw_balls("excluded", recipe.exclude, mark_mm, _OUTSIDE, 0.95)
+        spheres = prompt if isinstance(prompt, Spheres) else None
+        self._draw_balls("inner", [seed] if spheres else [], spheres.inner_mm if spheres else 0, _INSIDE, 0.4)
+        self._draw_balls("outer", [seed] if spheres else [], spheres.outer_mm if spheres else 0, _OUTSIDE, 0.15)
+
+    def _draw_balls(
+        self, name: str, centers: Sequence[Point], radius_mm: float, color: contours.Color, opacity: float
+    ) -> None:
+        if not centers:
+            remove_helper(self._models.pop(name, None))
+            return
+        if not present(self._models.get(name)):
+            model = add_helper(self._scene, "vtkMRMLModelNode", f"PETCTCoSeg {name}", "vtkMRMLModelDisplayNode")
+            model.SetSelectable(False)
+            display = model.GetDisplayNode()
+            display.SetColor(color)
+            display.SetOpacity(opacity)
+            display.SetVisibility2D(True)
+            display.SetSliceIntersectionThickness(2)
+            self._models[name] = model
+        balls = vtk.vtkAppendPolyData()
+        for center in centers:
+            ball = vtk.vtkSphereSource()
+            ball.SetCenter(center)
+            ball.SetRadius(radius_mm)
+            ball.SetThetaResolution(48)
+            ball.SetPhiResolution(33)
+            balls.AddInputConnection(ball.GetOutputPort())
+        balls.Update()
+        assert self._session.pet is not None
+        self._models[name].SetAndObserveTransformNodeID(self._session.pet.GetTransformNodeID())
+        self._models[name].SetAndObservePolyData(balls.GetOutput())
+
+    def _follow(self, image: Node) -> None:
+        if image in self._segmentations:
+            self._segmentations[image].SetAndObserveTransformNodeID(image.GetTransformNodeID())
+            self._draw_prompts()
+
+
+def format_ml(size_ml: float) -> str:
+    """Three significant figures, for a mouse's lesion as for a sarcoma."""
+    return f"{size_ml:.0f}" if size_ml >= 100 else f"{size_ml:.3g}"

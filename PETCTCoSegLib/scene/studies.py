@@ -1,0 +1,73 @@
+"""From volume nodes to the library's study."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..errors import InputError
+from ..image import checks
+from ..image.grid import Grid
+from ..image.study import Study
+from ..loading import load
+from . import frames, volumes
+from .i18n import tr as _
+from .nodes import Node
+
+
+def state_of(pet: Node, anatomy: Node | None) -> tuple:
+    """A value that changes with anything that would change a contour."""
+    scans = [node for node in (pet, anatomy) if node is not None]
+    return (
+        [(node.GetID(), node.GetImageData().GetMTime(), volumes.ijk_to_ras(node).tobytes()) for node in scans],
+        volumes.pet_units(pet),
+        frames.relation(pet, scans[-1]),
+    )
+
+
+class Studies:
+    """Keeps the last study, since a click must not pay for copying the scans."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple, Callable[[], Study]] | None = None
+
+    def clear(self) -> None:
+        self._last = None
+
+    def loader(self, pet: Node, anatomy: Node | None) -> Callable[[], Study]:
+        """Reads the nodes now. The function that it returns does the rest, once, on any thread."""
+        volumes.require_scan(pet, _("PET"))
+        if anatomy is not None:
+            volumes.require_scan(anatomy, _("CT or MR"))
+        if anatomy is pet:
+            raise InputError(_("The PET and the CT or MR are the same volume. Choose another, or none."))
+        state = state_of(pet, anatomy)
+        if self._last is None or self._last[0] != state:
+            self.clear()  # frees the old copies before the new ones are made
+            self._last = state, _loader(pet, anatomy)
+        return self._last[1]
+
+
+def _loader(pet: Node, anatomy: Node | None) -> Callable[[], Study]:
+    pet_image, units = volumes.volume_of(pet).to_image(), volumes.pet_units(pet)
+    anatomy_image = None if anatomy is None else volumes.volume_of(anatomy).to_image()
+    if anatomy is None or frames.same_frame(pet, anatomy):
+        return cache(lambda: load(pet_image, anatomy_image, units))
+    pet_to_anatomy = frames.to_sitk(pet, anatomy, Grid.of(pet_image))
+    origin = volumes.grid_of(anatomy).origin.tolist()
+    return cache(lambda: _load_registered(pet_image, anatomy_image, origin, units, pet_to_anatomy))
+
+
+def _load_registered(
+    pet: sitk.Image, anatomy: sitk.Image, anatomy_origin: list[float], units: str, pet_to_anatomy: sitk.Transform
+) -> Study:
+    # `load` refuses images that do not overlap as they lie, and these need overlap only under the transform.
+    apart = Grid.of(pet).corners().mean(axis=0) - Grid.of(anatomy).corners().mean(axis=0)
+    anatomy.SetOrigin(np.add(anatomy.GetOrigin(), apart).tolist())
+    study = replace(load(pet, anatomy, units), pet_to_anatomy=pet_to_anatomy)
+    assert study.anatomy is not None
+    study.anatomy.SetOrigin(anatomy_origin)
+    checks.require_overlap(study)
+    return study

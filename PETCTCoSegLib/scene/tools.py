@@ -1,0 +1,162 @@
+"""What the mouse does in a slice view."""
+
+import math
+from dataclasses import replace
+from enum import Enum
+
+import numpy as np
+
+from ..lesion.prompts import Click, Point, Prompt, Spheres
+from . import display, frames, volumes
+from .events import Signal
+from .i18n import tr as _
+from .nodes import Node
+from .pointer import Gesture
+from .session import Session
+
+GRIP_PX = 7
+INNER_VOXELS, OUTER_VOXELS = 1.5, 9.0
+SMALLEST_GAP_VOXELS = 0.25
+
+
+class Tool(Enum):
+    CLICK = "click"
+    SPHERES = "spheres"
+    INCLUDE = "include"
+    EXCLUDE = "exclude"
+
+
+class Tools:
+    """``seeding`` is the way to start a lesion; ``correcting`` takes its place while there is a draft."""
+
+    def __init__(self, session: Session) -> None:
+        self.dragged = Signal()
+        self._session = session
+        self._seeding: Tool | None = Tool.CLICK
+        self._correcting: Tool | None = None
+        self._spheres_in_hand: Spheres | None = None
+        self._grip = ""
+        session.changed.connect(self._session_changed)
+
+    @property
+    def tool(self) -> Tool | None:
+        return self._correcting or self._seeding
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """The prompt to draw, which during a drag is ahead of the session's."""
+        return self._spheres_in_hand or self._session.recipe.prompt
+
+    def toggle(self, tool: Tool) -> None:
+        chosen = None if tool is self.tool else tool
+        if tool in (Tool.INCLUDE, Tool.EXCLUDE):
+            self._correcting = chosen
+        else:
+            self._seeding, self._correcting = chosen, None
+        self._session.tell()
+
+    def hint(self) -> str:
+        if reason := self._session.why_not_seed():
+            return reason
+        if self.tool is None:
+            return _("Choose Click or Spheres to contour a lesion.")
+        if self.tool is Tool.INCLUDE:
+            return _("Click on tissue that belongs to the lesion.")
+        if self.tool is Tool.EXCLUDE:
+            return _("Click on tissue that does not belong to the lesion.")
+        if isinstance(self.prompt, Spheres):
+            return _("Drag the circles: the inner must lie in the lesion, and the outer must hold all of it.")
+        if self.prompt is not None:
+            return _("Shift+click includes, Ctrl+click excludes. Enter accepts.")
+        if self.tool is Tool.SPHERES:
+            return _("Click the lesion's centre in a slice view, or drag outward from it.")
+        return _("Click a lesion in a slice view.")
+
+    def resize(self, side: str, radius_mm: float) -> None:
+        """Set ``inner_mm`` or ``outer_mm``."""
+        if isinstance(self.prompt, Spheres):
+            self._session.adjust(prompt=self._resized(self.prompt, side, radius_mm))
+
+    def handle(self, view: Node, gesture: Gesture) -> None:
+        modified = gesture.shift or gesture.control
+        if self.tool is None or not (gesture.dragged or gesture.finished) or (gesture.dragged and modified):
+            return  # Slicer pans and blends on modified drags
+        session = self._session
+        if reason := session.why_not_seed() or self._why_not_in(view):
+            session.tell(problem=reason)
+            return
+        start = frames.point_on(session.pet, display.world_point(view, gesture.start_xy))
+        if gesture.dragged:
+            self._drag(view, gesture, start)
+        elif modified or self._correcting:
+            session.correct(start, include=not gesture.control if modified else self.tool is Tool.INCLUDE)
+        else:
+            display.jump(session.workspace.scene, display.world_point(view, gesture.start_xy), centered=False)
+            session.seed(Click(start) if self.tool is Tool.CLICK else self._spheres_at(start))
+
+    def _drag(self, view: Node, gesture: Gesture, start: Point) -> None:
+        session = self._session
+        spheres = self.prompt if isinstance(self.prompt, Spheres) else None
+        if spheres is None and self.tool is not Tool.SPHERES:
+            if gesture.finished:
+                session.tell(problem=_("The mouse moved during the click. Click again without dragging."))
+            return
+        if spheres is None:
+            spheres, self._grip = self._spheres_at(start), "new"
+        elif self._spheres_in_hand is None:
+            self._grip = _grip(spheres, start, GRIP_PX * view.GetFieldOfView()[0] / view.GetDimensions()[0])
+        point = frames.point_on(session.pet, display.world_point(view, gesture.xy))
+        if self._grip == "center":
+            spheres = replace(spheres, center_ras=point)
+        elif self._grip == "new":
+            outer_mm = max(math.dist(point, start), self._voxel_mm())
+            spheres = Spheres(start, outer_mm * INNER_VOXELS / OUTER_VOXELS, outer_mm)
+        else:
+            spheres = self._resized(spheres, self._grip, math.dist(point, spheres.center_ras))
+        self._spheres_in_hand = None if gesture.finished else spheres
+        if not gesture.finished:
+            self.dragged.emit()
+        elif self._grip == "new":
+            display.jump(session.workspace.scene, frames.move(start, session.pet, None), centered=False)
+            session.seed(spheres)
+        else:
+            session.adjust(prompt=spheres)
+
+    def _spheres_at(self, center: Point) -> Spheres:
+        if isinstance(self.prompt, Spheres):
+            return replace(self.prompt, center_ras=center)
+        return Spheres(center, INNER_VOXELS * self._voxel_mm(), OUTER_VOXELS * self._voxel_mm())
+
+    def _resized(self, spheres: Spheres, side: str, radius_mm: float) -> Spheres:
+        """One sphere pushes the other ahead of it."""
+        gap_mm = SMALLEST_GAP_VOXELS * self._voxel_mm()
+        if side == "inner_mm":
+            inner_mm = max(radius_mm, gap_mm)
+            return Spheres(spheres.center_ras, inner_mm, max(spheres.outer_mm, inner_mm + gap_mm))
+        outer_mm = max(radius_mm, 2 * gap_mm)
+        return Spheres(spheres.center_ras, min(spheres.inner_mm, outer_mm - gap_mm), outer_mm)
+
+    def _voxel_mm(self) -> float:
+        return volumes.grid_of(self._session.pet).voxel_mm
+
+    def _why_not_in(self, view: Node) -> str:
+        """A click on another patient's scan must not contour this one."""
+        layers = display.layers_of(view)
+        shown = {layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()}
+        if shown & {node.GetID() for node in (self._session.pet, self._session.anatomy) if node}:
+            return ""
+        return _("This view shows neither of the chosen images. Show them, or choose the ones that it shows.")
+
+    def _session_changed(self) -> None:
+        if self._session.recipe.prompt is None:
+            self._correcting = None
+        if self._session.pet is None:
+            self._spheres_in_hand = None
+
+
+def _grip(spheres: Spheres, point: Point, reach_mm: float) -> str:
+    """What a drag from a point takes hold of: the centre, or else the nearer sphere."""
+    distance_mm = math.dist(point, spheres.center_ras)
+    if distance_mm < min(reach_mm, spheres.inner_mm / 2):
+        return "center"
+    return "inner_mm" if distance_mm < np.mean([spheres.inner_mm, spheres.outer_mm]) else "outer_mm"
