@@ -11,6 +11,7 @@ from scipy import ndimage
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume, lps_to_ras, ras_to_lps
+from PETCTCoSegLib.lesion import network
 
 DATA = Path(os.environ.get("PETCTCOSEG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -47,6 +48,12 @@ class Case:
 def read_cases(*sets):
     entries = json.loads((DATA / "cases.json").read_text())
     return [Case(entry) for entry in entries if not sets or entry["set"] in sets]
+
+
+def use_networks(path):
+    """Make the library use another set of fitted networks."""
+    network.WEIGHTS_FILE = path
+    network.fitted.cache_clear()
 
 
 class Prompter:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..image.grid import Volume, bounding_box
+from ..image.filters import smooth
+from ..image.grid import Grid, Volume, bounding_box, overlap
 from .densities import log_ratio, quantiles, to_bins
 from .features import tissue_contrast
 from .images import Images, Side
 from .mincut import SubGraph, minimum_cut
-from .region import Search
 
 _BAND = 0.25  # the field's range about 0.5 in which the image may still move the boundary
 _FIELD_WEIGHT = 8.0
@@ -16,23 +16,27 @@ _SMOOTHNESS = 0.5
 _BINS = 48
 
 
-def outline(side: Side, search: Search, field: Volume) -> Volume:
+def soften(chance: np.ndarray, grid: Grid, sigma_voxels: float = 0.5) -> Volume:
+    """A field that closes at the working grid's edge and shows none of its steps."""
+    padded = Volume(chance.astype(np.float32), grid).padded()
+    return Volume(smooth(padded.array, sigma_voxels), padded.grid)
+
+
+def outline(side: Side, field: Volume) -> Volume:
     """The field's boundary as it is. This is all that PET needs: it holds no detail finer than the working grid."""
     fine = _enlarge(side, field)
-    return search.impose(side, Volume(fine.array > 0.5, fine.grid))
+    return Volume(fine.array > 0.5, fine.grid)
 
 
-def cut_band(images: Images, search: Search, field: Volume) -> Volume:
+def cut_band(images: Images, field: Volume) -> Volume:
     """A second cut, in a narrow band, moves the boundary onto the edges of the CT or MR."""
     side = images.sides[-1]
     fine = _enlarge(side, field)
-    values = side.volume.crop(
-        side.volume.grid.box_around(fine.grid.to_lps([(0, 0, 0), np.subtract(fine.grid.shape, 1)]))
-    )
+    values = side.volume.crop(overlap(fine.grid, side.volume.grid)[1])
     level = fine.array.ravel()
     band = np.flatnonzero((level > 0.5 - _BAND) & (level < 0.5 + _BAND))
     if band.size < 8:
-        return outline(side, search, field)
+        return outline(side, field)
 
     tissue = np.ascontiguousarray(values.array).ravel()
     offset, in_band = level[band] - np.float32(0.5), tissue[band].astype(np.float32)
@@ -45,7 +49,7 @@ def cut_band(images: Images, search: Search, field: Volume) -> Volume:
     # A face's area over a voxel's volume, in units of the finest spacing.
     weights = _SMOOTHNESS * fine.grid.spacing.min() / fine.grid.spacing
     (mask,) = minimum_cut([SubGraph(preference, lambda axis, a, b: weights[axis])])
-    return search.impose(side, Volume(mask, fine.grid))
+    return Volume(mask, fine.grid)
 
 
 def _enlarge(side: Side, field: Volume) -> Volume:

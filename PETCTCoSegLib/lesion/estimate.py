@@ -33,6 +33,10 @@ class Estimate:
     def masks(self) -> np.ndarray:
         return self.log_odds > 0
 
+    def chance(self, side: int) -> Volume:
+        """One side's chances, falling to zero beyond the region."""
+        return Volume(network.chance(self.log_odds[side]), self.region.grid).padded()
+
 
 def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple[str, ...] = PASSES) -> Estimate:
     current = None
@@ -54,7 +58,7 @@ def prepare(
     else:
         likely = (last.log_odds > -0.7).any(axis=0)
         region = last.region.around(images, likely, _VOXELS_PER_RADIUS[name], _MARGIN_RADII[name])
-        chances = [Volume(network.chance(odds), last.region.grid).padded() for odds in last.log_odds]
+        chances = [last.chance(side) for side in range(len(images.sides))]
         guesses = [Guess(np.maximum(sample(chance, region.grid), region.seeds[0])) for chance in chances]
     on_pet = describe_shape(region, guesses[0]) + describe_uptake(region.pet, guesses[0])
     if images.anatomy is None:

@@ -11,6 +11,7 @@ from ..image.study import AnatomyKind
 from .densities import log_ratio, quantiles, to_bins
 from .region import Region
 
+_TISSUE_FEATURES = 14
 _BINS = 48
 _RAY_STEP = 0.86
 
@@ -78,6 +79,7 @@ def describe_uptake(pet: np.ndarray, guess: Guess) -> list[np.ndarray]:
     log_contrast = float(np.log((max(typical / background, 1.7) + 0.3) / 1.3))
     level = np.arcsinh(np.log((ratio + 0.3) / 1.3) / np.float32(log_contrast))
     inward_maximum, inward_minimum = guess.running_maximum(np.stack([level, -level]), (1, 2, 4))
+    steepness = _steepness(level)
     return [
         linear,
         level,
@@ -91,10 +93,10 @@ def describe_uptake(pet: np.ndarray, guess: Guess) -> list[np.ndarray]:
         inward_minimum,
         guess.running_maximum(level, (-1, -2)),
         *guess.local_means(level),
-        _steepness(level),
+        steepness,
         enclosed(level),
-        np.full_like(level, np.log(max(peak, background) / max(typical, background))),
-        np.full_like(level, log_contrast / 2),
+        np.full_like(level, np.log(max(float(steepness[guess.near > 0.2 * guess.near.max()].mean()), 0.1))),
+        np.arcsinh(ratio - 1) / 2,
     ]
 
 
@@ -113,7 +115,8 @@ def tissue_log_ratio(contrast: np.ndarray, inside: np.ndarray, outside: np.ndarr
 def describe_tissue(region: Region, guess: Guess) -> list[np.ndarray]:
     """All zero where the anatomical image does not reach."""
     anatomy, kind, seen = region.anatomy, region.anatomy_kind, region.anatomy_seen
-    assert anatomy is not None and seen is not None
+    if anatomy is None or seen is None:
+        return [np.zeros_like(region.pet)] * _TISSUE_FEATURES
     contrast = tissue_contrast(anatomy, kind, anatomy[guess.core])
     likeness = tissue_log_ratio(contrast, guess.chance**2 * seen, guess.ring * seen) / 2
     contrast /= 2

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..errors import InputError
-from ..image.filters import connected_to, smooth
+from ..image.filters import connected_to
 from ..image.grid import Volume
-from .band import cut_band, outline
+from .band import cut_band, outline, soften
 from .costs import Energy, default_energy, published_energy
 from .images import Images
 from .mincut import SubGraph, minimum_cut
@@ -25,14 +25,14 @@ def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
     if images.anatomy is not None and settings.graph == "joint":
         cuts = minimum_cut(energy.graphs, energy.context)
         fields = [_field(energy, cut, likely) for cut, likely in zip(cuts, energy.chances, strict=True)]
-        return Contours([outline(images.pet, search, fields[0]), cut_band(images, search, fields[1])])
+        return Contours([outline(images.pet, fields[0]), cut_band(images, fields[1])])
 
     used = {"pet-only": slice(0, 1), "anatomy-only": slice(1, 2)}.get(settings.graph, slice(None))
     (cut,) = minimum_cut([_fused(energy.graphs[used])])
     field = _field(energy, cut, np.mean(energy.chances[used], axis=0))
     if images.anatomy is None or settings.graph == "pet-only":
-        return Contours([outline(side, search, field) for side in images.sides])
-    mask = cut_band(images, search, field)
+        return Contours([outline(side, field) for side in images.sides])
+    mask = cut_band(images, field)
     return Contours([images.carry(mask, images.anatomy, images.pet), mask])
 
 
@@ -49,5 +49,4 @@ def _field(energy: Energy, cut: np.ndarray, likely: np.ndarray) -> Volume:
     cut = connected_to(cut, energy.region.seeds[0])
     against_cut = (likely > 0.5) != cut
     field = np.where(against_cut, cut * np.float32(0.6) + np.float32(0.2), likely)
-    volume = Volume(field.astype(np.float32), energy.region.grid).padded()
-    return Volume(smooth(volume.array, 0.5), volume.grid)
+    return soften(field, energy.region.grid)

@@ -5,15 +5,17 @@ Methods work in the anatomy's frame, or in the PET's where there is no anatomy.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from ..image.grid import Grid, Volume
+from ..image.grid import Grid, Volume, paste
 from ..image.resample import in_view, sample, sample_mask
 from ..image.study import AnatomyKind, Study
 from ..image.transforms import inverse_over, move_outline, move_points, move_points_back
+from .result import Lesion
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,15 @@ class Side:
         """A field on a working grid, read on a crop of this image."""
         return sample(field, crop, self.to_work)
 
+    def with_margin(self, mask: Volume, margin_mm: float) -> Volume:
+        """A mask of this image on a wider crop."""
+        view = self.volume.grid
+        grid = view.crop(view.box_around(mask.grid.corners(), margin_mm))
+        return Volume(paste(mask, grid), grid)
+
+    def without_avoided(self, mask: Volume) -> Volume:
+        return Volume(mask.array & ~self.barred(mask.grid), mask.grid) if self.avoided else mask
+
     def barred(self, grid: Grid, to_here: sitk.Transform | None = None) -> np.ndarray:
         """The voxels of a grid that lie in an avoided mask."""
         barred = np.zeros(grid.shape, bool)
@@ -75,19 +86,31 @@ class Images:
     anatomy_kind: AnatomyKind | None
 
     @staticmethod
-    def of(study: Study) -> Images:
+    def of(study: Study, avoid: Sequence[Lesion | sitk.Image] = ()) -> Images:
+        """A bare mask to avoid lies in the PET's frame, and bars both contours."""
         pet = Volume.of(study.pet).upright()
+        on_pet = tuple(Volume.of(item.pet_mask if isinstance(item, Lesion) else item).upright() for item in avoid)
         if study.anatomy is None:
-            return Images(Side(pet), None, None)
-        return Images(Side(pet, study.pet_to_anatomy), Side(Volume.of(study.anatomy).upright()), study.anatomy_kind)
+            return Images(Side(pet, None, on_pet), None, None)
+        images = Images(
+            Side(pet, study.pet_to_anatomy, on_pet), Side(Volume.of(study.anatomy).upright()), study.anatomy_kind
+        )
+        anatomy = images.sides[-1]
+        on_anatomy = tuple(
+            Volume.of(item.anatomy_mask).upright()
+            if isinstance(item, Lesion) and item.anatomy_mask is not None
+            else images.carry(mask.trimmed(), images.pet, anatomy)
+            for item, mask in zip(avoid, on_pet, strict=True)
+        )
+        return replace(images, anatomy=replace(anatomy, avoided=on_anatomy))
 
     @property
     def sides(self) -> tuple[Side, ...]:
         """PET, then the anatomy if there is one. Lists of contours follow this order."""
         return (self.pet,) if self.anatomy is None else (self.pet, self.anatomy)
 
-    def pet_alone(self) -> Images:
-        return Images(replace(self.pet, to_work=None), None, None)
+    def without_anatomy(self) -> Images:
+        return Images(self.pet, None, None)
 
     def working_grid(self, points_lps: np.ndarray, spacing_mm: float, margin_mm: float = 0.0) -> Grid:
         """Cubic voxels around points, not much finer than the images and not far beyond them."""

@@ -1,6 +1,6 @@
 """The one graph builder: a sub-graph for each image, context arcs between them, and one maximum flow.
 
-Q. Song et al., Optimal co-segmentation of tumor in PET-CT images with context information, IEEE TMI 32:1685, 2013.
+Q. Song et al., Optimal co-segmentation of tumor in PET-CT images with context information, 2013.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,18 +1,44 @@
 """The one way in to every method."""
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..image.grid import Grid, ras_to_lps
+from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
 from ..image.study import Study
+from .click import search_from_click
+from .corrections import Correction, correct, loosen
 from .graphcut import graphcut
 from .images import Images
-from .prompts import Prompt, Spheres
+from .likelihood import likelihood
+from .prompts import Click, Prompt, Spheres, as_point
+from .randomwalk import randomwalk
 from .region import Search
-from .result import Lesion
+from .result import Contours, Lesion
+from .review import warnings_for
 from .settings import METHODS, Settings, require_choice
+from .threshold import threshold
+
+_METHODS: dict[str, Callable[[Images, Search, Settings], Contours]] = dict(
+    zip(METHODS, (graphcut, randomwalk, likelihood, threshold), strict=True)
+)
+_DEFAULTS = Settings()
+
+
+@dataclass(frozen=True, eq=False)
+class _Uncorrected:
+    request: Hashable
+    search: Search
+    contours: Contours
+
+
+# A correction starts from the result that it corrects, instead of computing that again.
+_last_result: WeakKeyDictionary[Study, _Uncorrected] = WeakKeyDictionary()
 
 
 def segment(
@@ -23,13 +49,108 @@ def segment(
     include: Iterable[Iterable[float]] = (),
     exclude: Iterable[Iterable[float]] = (),
     avoid: Iterable[Lesion | sitk.Image] = (),
-    settings: Settings = Settings(),
+    settings: Settings = _DEFAULTS,
 ) -> Lesion:
+    """Contour one lesion on PET, and on the CT or MR if there is one.
+
+    All points are RAS millimetres in the PET's frame. ``include`` points end up inside both contours and ``exclude``
+    points outside. The contours keep out of everything in ``avoid``: other lesions, or masks in the PET's frame.
+    """
+    avoided = [avoid] if isinstance(avoid, Lesion | sitk.Image) else list(avoid)
+    _check_request(study, prompt, method, avoided, settings)
+    images = Images.of(study, avoided)
+    corrections = _corrections(images, include, exclude)
+
+    fingerprints = tuple(_fingerprint(mask) for side in images.sides for mask in side.avoided)
+    request = (prompt, method, replace(settings, looseness=0.0), fingerprints)
+    first = _last_result.get(study)
+    if first is None or first.request != request or not (corrections or settings.looseness):
+        search = _search(images, prompt, settings)
+        first = _last_result[study] = _Uncorrected(request, search, _METHODS[method](images, search, settings))
+
+    masks = [
+        loosen(side, mask, settings.looseness) for side, mask in zip(images.sides, first.contours.masks, strict=True)
+    ]
+    if method != "threshold":  # a threshold is reported as what it is, even where the inner sphere is cold
+        masks = [first.search.impose(side, mask) for side, mask in zip(images.sides, masks, strict=True)]
+    masks = correct(images, masks, corrections)
+    masks = [side.without_avoided(mask).trimmed() for side, mask in zip(images.sides, masks, strict=True)]
+    if not masks[0].array.any():
+        raise InputError("Nothing is left of the PET contour. Remove an exclude point or a region to avoid.")
+
+    stored = [
+        side.with_margin(mask, 1.5 * mask.grid.voxel_mm).reoriented(Grid.of(image).steps).to_image()
+        for mask, side, image in zip(masks, images.sides, (study.pet, study.anatomy), strict=False)
+    ]
+    probability = first.contours.probability
+    return Lesion(
+        stored[0],
+        None if study.anatomy is None else stored[1],
+        warnings_for(images, first.search, masks),
+        None if probability is None else probability.to_image(),
+    )
+
+
+def _check_request(study: Study, prompt: Prompt, method: str, avoided: Sequence[object], settings: Settings) -> None:
+    if not isinstance(study, Study):
+        raise InputError(f"The study must be what load() returns, but is a {type(study).__name__}.")
+    if not isinstance(prompt, Click | Spheres):
+        raise InputError(f"The prompt must be a Click or Spheres, but is {prompt!r}.")
     require_choice("method", method, METHODS)
-    if not isinstance(prompt, Spheres) or method != "graphcut" or include or exclude or avoid:
-        raise InputError("Only the graph cut from spheres is available so far.")
-    images = Images.of(study)
-    search = Search(images.pet.point_in_work(ras_to_lps(prompt.center_ras)), prompt.inner_mm, prompt.outer_mm)
-    masks = graphcut(images, search, settings).masks
-    stored = [m.trimmed(1).reoriented(Grid.of(i).steps).to_image() for m, i in zip(masks, (study.pet, study.anatomy))]
-    return Lesion(stored[0], stored[1] if len(stored) > 1 else None)
+    for item in avoided:
+        if not isinstance(item, Lesion) and not (isinstance(item, sitk.Image) and item.GetDimension() == 3):
+            raise InputError(
+                f"A region to avoid must be a Lesion or a 3D SimpleITK mask, but is a {type(item).__name__}."
+            )
+    if method == "threshold" and settings.threshold == "suv" and study.pet_units != "SUVbw":
+        raise InputError(
+            f"A fixed SUV threshold needs PET in SUVbw, but its units are {study.pet_units}. "
+            "State the units, or use a percentage."
+        )
+
+
+def _search(images: Images, prompt: Prompt, settings: Settings) -> Search:
+    if isinstance(prompt, Click):
+        return search_from_click(images, _locate(images, prompt.ras, "The click"), settings.split)
+    center = _locate(images, prompt.center_ras, "The spheres' centre")
+    pet = images.pet.volume
+    around = pet.array[pet.grid.box_around(center, prompt.outer_mm)]
+    if around.max() <= 0:
+        raise InputError("The PET shows no uptake inside the outer sphere. Check the centre: it is RAS, not LPS.")
+    search = Search(images.pet.point_in_work(center), prompt.inner_mm, prompt.outer_mm)
+    return replace(search, neighbours=search_from_click(images, center, True).neighbours) if settings.split else search
+
+
+def _locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided: bool = False) -> np.ndarray:
+    """A user's point in the PET's frame, once it is known to lie in both images."""
+    point_ras = as_point(point_ras, name)
+    point = ras_to_lps(point_ras)
+    where = f"{name} at RAS ({', '.join(f'{value:g}' for value in point_ras)})"
+    for image, side, own in zip(
+        ("PET", images.anatomy_kind), images.sides, (point, images.pet.point_in_work(point)), strict=False
+    ):
+        if not side.volume.grid.contains(own):
+            corners = lps_to_ras(side.volume.grid.corners())
+            spans = ", ".join(
+                f"{axis} {c.min():.0f} to {c.max():.0f}" for axis, c in zip("RAS", corners.T, strict=True)
+            )
+            raise InputError(f"{where} is outside the {image} image, which spans {spans} mm. Points are RAS, not LPS.")
+        if not may_be_avoided and any(mask.at(own) for mask in side.avoided):
+            raise InputError(f"{where} lies in another lesion or in a region to avoid. Move it, or change that region.")
+    return point
+
+
+def _corrections(
+    images: Images, include: Iterable[Iterable[float]], exclude: Iterable[Iterable[float]]
+) -> list[Correction]:
+    wanted = [images.pet.point_in_work(_locate(images, point, "An include point")) for point in include]
+    unwanted = [images.pet.point_in_work(_locate(images, point, "An exclude point", True)) for point in exclude]
+    for side in images.sides:
+        voxels = [{side.volume.grid.nearest(side.point_from_work(p)) for p in points} for points in (wanted, unwanted)]
+        if voxels[0] & voxels[1]:
+            raise InputError("An include point and an exclude point lie in one voxel. Remove one of them.")
+    return [Correction(point, True) for point in wanted] + [Correction(point, False) for point in unwanted]
+
+
+def _fingerprint(mask: Volume) -> Hashable:
+    return mask.grid.shape, mask.grid.origin.tobytes(), mask.grid.steps.tobytes(), zlib.crc32(mask.array.tobytes())

@@ -27,6 +27,7 @@ class Settings:
         choices=("joint", "anatomy-only", "pet-only", "fused"),
     )
 
+    seeds: str = _option("default", "randomwalk", "ours, or those of the paper", choices=("default", "published"))
     pet_visibility: float = _option(1.0, "randomwalk", "how much edges in PET hold the walk back", limits=(0, 10))
     anatomy_visibility: float = _option(1.0, "randomwalk", "the same for edges in CT or MR", limits=(0, 10))
 
@@ -34,7 +35,12 @@ class Settings:
     spatial_prior: bool = _option(True, "likelihood", "stop leaks with a Gaussian prior around the hot spot")
 
     threshold: str = _option("percent", "threshold", "how the level is set", choices=("percent", "suv", "adaptive"))
-    percent: float = _option(40.0, "threshold", "the level as a percentage of the lesion's maximum", limits=(1, 100))
+    percent: float = _option(
+        40.0,
+        "threshold",
+        "the level, in percent of the maximum; if adaptive, of its height above the background",
+        limits=(1, 100),
+    )
     suv: float = _option(2.5, "threshold", "the level as a fixed SUV", limits=(0.01, 1000))
 
     def __post_init__(self) -> None:

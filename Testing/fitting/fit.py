@@ -5,47 +5,20 @@ With --folds, fit one set for each third of the sarcoma patients, without that t
 
 import argparse
 import json
-import warnings
 from pathlib import Path
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
 from PETCTCoSegLib.image.grid import ras_to_lps
 from PETCTCoSegLib.lesion import estimate, network
 from PETCTCoSegLib.lesion.images import Images
 from PETCTCoSegLib.lesion.region import Search
-from Testing.cases import read_cases
-from Testing.fitting.examples import make_examples
+from Testing.cases import read_cases, use_networks
+from Testing.fitting.clicks import correction_tables, outline_tables
+from Testing.fitting.examples import make_examples, make_wide_examples
+from Testing.fitting.learn import draw_voxels, fit_network
 
 FOLDS = 3
-VOXELS_PER_EXAMPLE = 700
-HIDDEN = (48, 24)
-
-
-def fit_network(tables, labels):
-    table, label = np.concatenate(tables), np.concatenate(labels)
-    mean, deviation = table.mean(axis=0), table.std(axis=0) + 1e-3
-    table = (table - mean) / deviation
-    model = MLPClassifier(HIDDEN, alpha=0.3, batch_size=1024, learning_rate_init=4e-3, random_state=0, max_iter=1)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(table, label)
-        for rate in (4e-3, 3e-3, 2e-3, 1e-3, 5e-4, 1e-4):
-            model._optimizer.learning_rate_init = rate  # scikit-learn has no public schedule for Adam
-            model.partial_fit(table, label)
-    weights, biases = [w.T for w in model.coefs_], list(model.intercepts_)
-    weights[0] = weights[0] / deviation
-    biases[0] = biases[0] - weights[0] @ mean
-    layers = [np.column_stack(layer) for layer in zip(weights, biases, strict=True)]
-    return network.Network(tuple(np.round(layer, 4).astype(np.float32) for layer in layers))
-
-
-def draw_voxels(features, truth, interest, rng):
-    """Some voxels' features and labels. ``interest`` must not depend on the truth, or the odds are biased."""
-    interest = interest.ravel().astype(float) + 1e-12
-    chosen = rng.choice(interest.size, VOXELS_PER_EXAMPLE, p=interest / interest.sum())
-    return np.stack([feature.ravel()[chosen] for feature in features], axis=1), truth.ravel()[chosen]
 
 
 def fit_passes(pairs):
@@ -68,19 +41,31 @@ def fit_passes(pairs):
                 interest = ~np.logical_or(*region.seeds) * (1.0 if last is None else 0.06 + near * (1 - near) * 4)
                 if use_pet or side is not images.pet:
                     rows.append(draw_voxels(features, side.coverage(truth, region.grid) >= 0.5, interest, rng))
-        both = [fit_network(*zip(*rows, strict=True)) for rows in drawn]
+        both = [fit_network(rows) for rows in drawn]
         networks |= {f"{side} {name}": fitted for side, fitted in zip(estimate.SIDES, both, strict=True)}
         estimates = [
             estimate.conclude(region, [decide(list(t)) for decide, t in zip(both, tables, strict=False)], use_pet)
             for region, tables, use_pet in prepared
         ]
-    return networks, jobs, estimates
+    return networks
 
 
-def fit_all(pairs, path):
-    networks, _, _ = fit_passes(pairs)
+def save(networks, path):
+    """Write the networks, and make the library use them."""
     stored = {name: [layer.astype(float).round(4).tolist() for layer in net.layers] for name, net in networks.items()}
     path.write_text(json.dumps(stored, separators=(",", ":")).replace("],", "],\n") + "\n")
+    use_networks(path)
+
+
+def fit_all(pairs, outlines, held_out, path):
+    pairs = [pair for pair in pairs if pair[0].patient not in held_out]
+    networks = fit_passes(pairs)
+    rows = [row for patient, *row in outlines if patient not in held_out]
+    networks["outline"] = fit_network(rows, hidden=(32, 16), alpha=0.3, batch_size=256, epochs_per_rate=2)
+    save(networks, path)
+    for name, tables in correction_tables([example for example, _ in pairs]).items():
+        networks[name] = fit_network(tables)
+    save(networks, path)
 
 
 def main():
@@ -88,14 +73,14 @@ def main():
     parser.add_argument("--folds", type=Path, metavar="DIR")
     folder = parser.parse_args().folds
     pairs = make_examples()
+    outlines = outline_tables([example for example, _ in pairs] + make_wide_examples())
     if folder is None:
-        fit_all(pairs, network.WEIGHTS_FILE)
+        fit_all(pairs, outlines, [], network.WEIGHTS_FILE)
         return
     folder.mkdir(parents=True, exist_ok=True)
     patients = [case.id for case in read_cases("sarcoma")]
     for fold in range(FOLDS):
-        held_out = patients[fold::FOLDS]
-        fit_all([pair for pair in pairs if pair[0].patient not in held_out], folder / f"fold-{fold}.json")
+        fit_all(pairs, outlines, patients[fold::FOLDS], folder / f"fold-{fold}.json")
     (folder / "held-out.json").write_text(json.dumps({p: f"fold-{i % FOLDS}.json" for i, p in enumerate(patients)}))
 
 

@@ -26,16 +26,17 @@ class Example:
     pet_truth: Volume
     anatomy_truth: Volume
     patient: str | None = None
+    neighbours: Volume | None = None
 
 
 def log_uniform(rng, low, high):
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def texture(rng, cells):
+def texture(rng, cells, shape=(SIZE,) * 3):
     """A smooth random field of unit deviation, with about ``cells`` bumps across."""
-    matrix = interpolation(np.linspace(0, cells - 1, SIZE), cells, 1.5)
-    field = along_axes(rng.standard_normal((cells,) * 3, np.float32), [matrix] * 3)
+    matrices = [interpolation(np.linspace(0, cells - 1, n), cells, 1.5) for n in shape]
+    field = along_axes(rng.standard_normal((cells,) * 3, np.float32), matrices)
     return field / field.std()
 
 
@@ -47,9 +48,10 @@ def direction(rng):
 class Scene:
     """Tissue maps, painted in turn."""
 
-    def __init__(self, rng, radius_mm):
+    def __init__(self, rng, radius_mm, span_radii):
         self.rng, self.radius_mm = rng, radius_mm
-        self.grid = centered_grid([max(7 * radius_mm, 56)] * 3, max(7 * radius_mm, 56) / SIZE)
+        self.span_mm = max(span_radii * radius_mm, 56)
+        self.grid = centered_grid([self.span_mm] * 3, self.span_mm / SIZE)
         self.points = self.grid.to_lps(np.moveaxis(np.indices(self.grid.shape), 0, -1)).astype(np.float32)
         self.hu, self.mr, self.uptake = (np.zeros(self.grid.shape, np.float32) for _ in range(3))
 
@@ -59,7 +61,7 @@ class Scene:
 
     def blob(self, center, radius_mm, stretch=0.25, roughness=0.1):
         """A field that is below 1 inside a lumpy ellipsoid."""
-        axes = np.exp(self.rng.normal(0, stretch, 3).clip(-0.5, 0.5))
+        axes = np.exp(self.rng.normal(0, stretch, 3).clip(-0.6, 0.6))
         matrix = Rotation.random(random_state=self.rng).as_matrix() / (radius_mm * axes / np.cbrt(axes.prod()))
         scaled = (self.points - np.float32(center)) @ matrix.astype(np.float32)
         return np.sqrt(np.einsum("...i,...i", scaled, scaled)) * (1 + roughness * texture(self.rng, 14).clip(-2, 2))
@@ -70,24 +72,34 @@ class Scene:
         return self.points @ direction(self.rng).astype(np.float32) - distance_mm + bend
 
 
-def simulate(rng):
-    site = rng.choice(["lung", "soft", "liver", "plain"], p=[0.36, 0.4, 0.1, 0.14])
-    radius_mm = log_uniform(rng, 3.5, 40 if rng.random() < 0.5 else 18)
-    fwhm_mm = rng.uniform(4, 10) if site != "plain" or rng.random() < 0.7 else 1.0
-    scene = Scene(rng, radius_mm)
-    shape = scene.blob(
-        (0, 0, 0), radius_mm, *((rng.choice([0, 0.25]), 0) if site == "plain" else (0.25, rng.uniform(0, 0.17)))
+def simulate(rng, wide=False):
+    """A wide scene shows, more coarsely, the organ and the body around the lesion: a click must not take those."""
+    site = rng.choice(
+        ["lung", "soft", "liver", "plain"], p=[0.15, 0.45, 0.25, 0.15] if wide else [0.28, 0.56, 0.07, 0.09]
     )
+    radius_mm = (
+        log_uniform(rng, 16, 70) if rng.random() < (0.6 if site == "soft" else 0.2) else log_uniform(rng, 3.5, 18)
+    )
+    fwhm_mm = rng.uniform(4, 10) if site != "plain" or rng.random() < 0.7 else 1.0
+    scene = Scene(rng, radius_mm, rng.uniform(9, min(20, max(600 / radius_mm, 9))) if wide else 7)
+    if site == "plain":
+        shape = scene.blob((0, 0, 0), radius_mm, rng.choice([0, 0.25]), 0)
+    else:
+        shape = scene.blob((0, 0, 0), radius_mm, 0.4 if radius_mm > 16 else 0.25, rng.uniform(0, 0.17))
     if site != "plain" and rng.random() < 0.25:
         shape = np.minimum(shape, scene.blob(direction(rng) * 0.8 * radius_mm, 0.6 * radius_mm))
     lesion = (shape < 1) & _paint_site(scene, site)
+    if wide:
+        _paint_organ_and_body(scene, site)
     height = log_uniform(rng, 2.5, 12 if site == "liver" else 30) * (1 + (0.5 * fwhm_mm / radius_mm) ** 2)
     neighbours = _paint_neighbours(scene, lesion, height, site, fwhm_mm)
     avid = _paint_lesion(scene, lesion, shape, height, site)
 
     sigma = fwhm_mm / FWHM_PER_SIGMA / scene.grid.spacing
     blurred = smooth(avid, sigma)
-    pet_truth = (blurred > PET_LEVEL * blurred.max()) & (blurred > smooth(neighbours, sigma))
+    beside = smooth(neighbours, sigma)
+    pet_truth = (blurred > PET_LEVEL * blurred.max()) & (blurred > beside)
+    others = Volume((beside > PET_LEVEL) & ~pet_truth, scene.grid)
 
     pet_mm = min(rng.uniform(2, 5.5), max(0.7 * fwhm_mm, 2), 0.8 * radius_mm)
     size_mm = scene.grid.spacing * SIZE
@@ -98,14 +110,16 @@ def simulate(rng):
         pet = Volume(np.maximum(sharpened, 0), pet.grid)
 
     kind = rng.choice(["CT", "MR", None], p=[0.85, 0, 0.15] if site == "lung" else [0.45, 0.2, 0.35])
-    if kind is None:
-        return Example(Study(pet.to_image()), Volume(pet_truth, scene.grid), Volume(pet_truth, scene.grid))
+    if kind is None or wide:
+        return Example(
+            Study(pet.to_image()), Volume(pet_truth, scene.grid), Volume(pet_truth, scene.grid), None, others
+        )
     mismatch_mm = min(abs(rng.normal(0, 4 if site == "lung" else 1.5)), 0.8 * radius_mm)
     mismatch = sitk.TranslationTransform(3, (direction(rng) * mismatch_mm).tolist())
     study = Study(pet.to_image(), _scan_anatomy(scene, kind, noise > 0).to_image(), kind, pet_to_anatomy=mismatch)
     # In lung windows a contour takes in the partial-volume rim.
     drawn = smooth(lesion, 0.8 / scene.grid.spacing) > 0.3 if site == "lung" else lesion
-    return Example(study, Volume(pet_truth, scene.grid), Volume(drawn, scene.grid))
+    return Example(study, Volume(pet_truth, scene.grid), Volume(drawn, scene.grid), None, others)
 
 
 def _paint_site(scene, site):
@@ -141,17 +155,28 @@ def _paint_site(scene, site):
     return room
 
 
+def _paint_organ_and_body(scene, site):
+    rng = scene.rng
+    for chance, outside_share in ((float(site == "liver"), rng.uniform(0.2, 0.5)), (0.6, 0.03)):
+        if rng.random() < chance:
+            radius_mm = max(scene.span_mm * rng.uniform(0.25, 0.45), 2.8 * scene.radius_mm)
+            center = direction(rng) * rng.uniform(0, max(0.7 * radius_mm - 1.5 * scene.radius_mm, 0))
+            scene.uptake[scene.blob(center, radius_mm, 0.2, rng.uniform(0, 0.1)) > 1] *= outside_share
+
+
 def _paint_neighbours(scene, lesion, height, site, fwhm_mm):
     """Other nodes, and large hot organs. Each stands just far enough off for a dip to show between."""
     rng = scene.rng
     painted = np.zeros(scene.grid.shape, bool)
-    count = rng.choice([0, 0, 0, 1, 1, 2, 3])
+    count = rng.choice([0, 0, 0, 0, 1] if scene.radius_mm > 20 else [0, 0, 0, 1, 1, 2, 3])
     gap_mm = ndimage.distance_transform_edt(~lesion, scene.grid.spacing) if count else None
     for _ in range(count):
         radius_mm = scene.radius_mm * (log_uniform(rng, 0.5, 1.6) if rng.random() < 0.7 else rng.uniform(2, 5))
         toward = direction(rng)
         reach_mm = (scene.points[lesion] @ toward).max() + radius_mm + rng.uniform(-0.1, 0.5) * scene.radius_mm
-        where = (scene.blob(toward * reach_mm, radius_mm, 0.15, 0.05) < 1) & (gap_mm > rng.uniform(0.2, 0.7) * fwhm_mm)
+        where = (scene.blob(toward * reach_mm, radius_mm, 0.15, 0.05) < 1) & (
+            gap_mm > rng.uniform(0.2, 0.7) * max(fwhm_mm, 0.5 * scene.radius_mm)
+        )
         hu = 40 if site == "plain" else rng.uniform(10, 60)
         scene.paint(where, hu, rng.uniform(0.7, 1.6), max(height * log_uniform(rng, 0.3, 3), 2))
         painted |= where
@@ -161,11 +186,14 @@ def _paint_neighbours(scene, lesion, height, site, fwhm_mm):
 def _paint_lesion(scene, lesion, shape, height, site):
     """Returns the part that a metabolic contour follows."""
     rng, radius_mm = scene.rng, scene.radius_mm
-    unevenness = 0 if site == "plain" else rng.uniform(0, 0.45) * min(radius_mm / 25, 1)
+    unevenness = 0 if site == "plain" else rng.uniform(0.1, 0.8) * min(radius_mm / 30, 1)
     uptake = 1 + (height - 1) * np.exp(unevenness * texture(rng, rng.integers(9, 18)))
     around = scene.hu[(SIZE // 2,) * 3] if site == "plain" else 40
     hu = around if site == "plain" and rng.random() < 0.4 else rng.uniform(15, 75)
     mr = log_uniform(rng, 0.6, 2.5)
+    if site == "soft" and rng.random() < 0.5:  # displaced fat, in patches along the surface
+        rim = ~lesion & (shape < rng.uniform(1.05, 1.2)) & (scene.hu > -200) & (texture(rng, 10) > rng.uniform(-0.5, 1))
+        scene.paint(rim, -60, 2.5, scene.uptake)
     if site == "lung" and radius_mm < 20 and rng.random() < 0.45:  # part solid: ground glass takes up little
         solid = lesion & (
             scene.blob(direction(rng) * rng.uniform(0, 0.6) * radius_mm, rng.uniform(0.55, 1) * radius_mm) < 1
@@ -179,7 +207,7 @@ def _paint_lesion(scene, lesion, shape, height, site):
         uptake = uptake * (1 + rng.uniform(1, 3) * np.exp(-(focus**2)))
     scene.paint(lesion, hu, mr, uptake)
     if radius_mm > 12 and rng.random() < 0.35:
-        core = lesion & (shape < rng.uniform(0.35, 0.8))
+        core = lesion & (shape + rng.uniform(0, 0.2) * texture(rng, 10) < rng.uniform(0.35, 0.85))
         scene.paint(core, hu - rng.uniform(0, 30), mr * rng.uniform(0.6, 1.2), rng.uniform(0.2, 2))
     return lesion
 

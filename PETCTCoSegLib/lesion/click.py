@@ -1,0 +1,121 @@
+"""From one click to the place and size of a lesion."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import InputError
+from ..image.filters import dilate, neighbours, smooth
+from ..image.grid import Volume, paste
+from . import network
+from .estimate import PASSES, estimate
+from .extent import Outline, Window, describe_outlines, find_peak, outlines
+from .images import Images, Side
+from .modes import basins
+from .region import Search
+
+_LEAST_CONTRAST = 1.4
+_LEAST_SIGNAL_TO_NOISE = 4.0
+_SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
+_HOTTER = 1.2
+
+
+def search_from_click(images: Images, click_lps: np.ndarray, split: bool) -> Search:
+    """``click_lps`` lies in the PET's frame."""
+    peak_lps, chosen = choose_outline(images.pet, click_lps)
+    return search_from_outline(images, chosen, peak_lps, split)
+
+
+def choose_outline(pet: Side, click_lps: np.ndarray) -> tuple[np.ndarray, Outline]:
+    peak_lps, at_click = find_peak(pet, click_lps)
+    best = _best_outline(pet, peak_lps)
+    if best is not None and (
+        _holds(best, click_lps) or at_click > best.background + 0.1 * (best.peak - best.background)
+    ):
+        return peak_lps, best
+    # A click in a cold core climbs nowhere, but the rim around it leads to the lesion.
+    rim_lps = _rim_around(pet, click_lps, at_click)
+    best = None if rim_lps is None else _best_outline(pet, rim_lps)
+    if rim_lps is not None and best is not None and _holds(best, click_lps):
+        return rim_lps, best
+    raise InputError(
+        "The click is on background: uptake there does not stand out from its surroundings. "
+        "Click on the hot part of the lesion, or draw spheres around a faint one."
+    )
+
+
+def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, split: bool) -> Search:
+    """Spheres around the outline, then around what they find, so that it matters little where the user clicked."""
+    window = chosen.window
+    own = paste(chosen.mask, window.grid)
+    mode = basins(window.uptake)
+    if split:
+        territory = _own_hill(window.uptake, mode, own, window.grid.nearest(peak_lps))
+        own &= territory
+        others = ~territory & (window.uptake > chosen.background + 0.25 * (chosen.level - chosen.background))
+    else:
+        others = (window.uptake.ravel()[mode] > _HOTTER * chosen.peak) & ~dilate(own) & ~own.ravel()[mode]
+    hot_neighbours = Volume(others, window.grid) if others.any() else None
+    center_lps, inner_mm, outer_mm = _spheres_around(Volume(own, window.grid))
+    search = Search(images.pet.point_in_work(center_lps), inner_mm, outer_mm, hot_neighbours)
+    found = estimate(images.without_anatomy(), search, passes=PASSES[:2])
+    return Search(*_spheres_around(Volume(found.masks[0], found.region.grid)), hot_neighbours)
+
+
+def _best_outline(pet: Side, peak_lps: np.ndarray) -> Outline | None:
+    ladder = list(outlines(pet, peak_lps))
+    if not ladder:
+        return None
+    best = ladder[int(np.argmax(network.fitted()["outline"](describe_outlines(ladder))))]
+    height = best.peak - best.background
+    stands_out = best.peak > _LEAST_CONTRAST * best.background and height > _LEAST_SIGNAL_TO_NOISE * best.noise
+    return best if stands_out else None
+
+
+def _holds(outline: Outline, point_lps: np.ndarray) -> bool:
+    return outline.mask.at(point_lps) > 0
+
+
+def _rim_around(pet: Side, click_lps: np.ndarray, at_click: float) -> np.ndarray | None:
+    """The hottest point of the nearest wall of uptake that surrounds the click, if there is one."""
+    for voxels in (1, 2, 4):
+        window = Window.read(pet, click_lps, voxels * pet.volume.grid.voxel_mm)
+        k, j, i = index = window.grid.nearest(click_lps)
+        if window.filled[index] > 2 * at_click:
+            lines = np.zeros(window.grid.shape, bool)
+            lines[:, j, i] = lines[k, :, i] = lines[k, j, :] = True
+            wall = lines & (window.uptake >= window.filled[index])
+            nearest = np.where(wall, window.grid.distance_to(click_lps), np.inf).argmin()
+            return find_peak(pet, window.grid.to_lps(np.unravel_index(nearest, wall.shape)))[0]
+    return None
+
+
+def _own_hill(uptake: np.ndarray, mode: np.ndarray, within: np.ndarray, start: tuple[int, ...]) -> np.ndarray:
+    """The basin of one maximum, with those that only a ripple separates from it."""
+    hill = mode == mode[start]
+    while True:
+        ripples = []
+        for axis in range(3):
+            for here, there in (neighbours(axis), neighbours(axis)[::-1]):
+                border = hill[here] & ~hill[there] & within[here]
+                modes = mode[there][border]
+                saddle = np.minimum(uptake[here][border], uptake[there][border])
+                lower_peak = np.minimum(uptake.ravel()[modes], uptake[hill].max())
+                ripples.append(modes[saddle >= (1 - _SPLIT_DIP) * lower_peak])
+        joined = np.concatenate(ripples)
+        if not joined.size:
+            return hill
+        hill |= np.isin(mode, joined)
+
+
+def _spheres_around(mask: Volume) -> tuple[np.ndarray, float, float]:
+    mask = mask.trimmed().padded()
+    depth = ndimage.distance_transform_edt(mask.array)
+    # The middle of the deep part moves smoothly with the mask, but in a curved lesion it can lie outside.
+    weights = depth**4
+    middle = np.array(ndimage.center_of_mass(weights))
+    if depth[tuple(np.rint(middle).astype(int))] < 0.6 * depth.max():
+        middle = np.array(np.unravel_index(np.argmax(smooth(depth, 1.0) * mask.array), depth.shape), float)
+    center_lps = mask.grid.to_lps(middle)
+    voxel_mm = mask.grid.voxel_mm
+    reach_mm = float(mask.grid.distance_to(center_lps)[mask.array].max()) + voxel_mm / 2
+    return center_lps, 0.5 * (float(depth[mask.grid.nearest(center_lps)]) - 0.5) * voxel_mm, 1.35 * reach_mm
