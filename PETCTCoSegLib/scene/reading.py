@@ -48,7 +48,7 @@ class Reading:
             layers = display.layers_of(self._slice(tag))
             layers.SetBackgroundVolumeID((pet if tag == PET or anatomy is None else anatomy).GetID())
             layers.SetForegroundVolumeID(self._hot.GetID() if tag in FUSION.values() else None)
-            layers.SetForegroundOpacity(0.6 if anatomy else 1.0)
+            layers.SetForegroundOpacity(0.5 if anatomy else 1.0)
             layers.SetLabelVolumeID(None)
             layers.SetDoPropagateVolumeSelection(False)  # or the next volume loaded would take over all five views
             layers.SetLinkedControl(True)
@@ -124,9 +124,9 @@ class Reading:
     def _add_hot_pet(self) -> None:
         self._colors = add_helper(self._scene, "vtkMRMLColorTableNode", "PET hot")
         level = np.linspace(0, 1, 256)[:, None]
-        # Black through red and yellow to white; clear at the bottom, so that cold anatomy keeps its brightness.
-        alpha = np.clip(level / 0.3, 0, 1) if self._anatomy else np.ones_like(level)
-        display.set_colors(self._colors, np.hstack([np.clip(level * (2.5, 2.5, 4.0) - (0, 1, 3.2), 0, 1), alpha]))
+        # Black through red to yellow. White, blended with the anatomy, would look like cold grey.
+        hot = np.clip(level * (2, 2, 1) - (0, 1, 0.8), 0, 1)
+        display.set_colors(self._colors, np.hstack([hot, np.ones_like(level)]))
         self._hot = add_helper(
             self._scene, "vtkMRMLScalarVolumeNode", self._pet.GetName(), "vtkMRMLScalarVolumeDisplayNode"
         )

@@ -9,6 +9,8 @@ from . import display, volumes
 from .i18n import tr as _
 from .nodes import Node, add_helper, present, remove_helper
 
+SURE_WITHIN = 0.1
+
 
 def show_probability(node: Node, colors: Node, probability: Volume, image: Node) -> None:
     """Fill a volume node with a probability that lies in an image's frame."""
@@ -16,7 +18,8 @@ def show_probability(node: Node, colors: Node, probability: Volume, image: Node)
     node.SetAndObserveTransformNodeID(image.GetTransformNodeID())
     chance = np.linspace(0, 1, 256)
     doubt = 4 * chance * (1 - chance)
-    display.set_colors(colors, np.column_stack([np.ones(256), 0.9 - 0.6 * doubt, 0.2 + 0.5 * doubt, doubt]))
+    unsure = np.abs(chance - 0.5) < 0.5 - SURE_WITHIN  # slice views know no partial transparency within a layer
+    display.set_colors(colors, np.column_stack([np.ones(256), 1 - 0.8 * doubt, 0.1 + 0.5 * doubt, unsure]))
     display.set_window(node, 0, 1, colors.GetID())
 
 

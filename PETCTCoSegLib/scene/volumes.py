@@ -100,7 +100,7 @@ def set_pet_units(node: Node, units: str) -> None:
 def sparse_values(node: Node) -> np.ndarray:
     """An even sample of the finite values, whose cost does not grow with the scan."""
     array = volume_of(node).array
-    values = array[tuple(slice(None, None, max(n // 64, 1)) for n in array.shape)].astype(float)
+    values = array[tuple(slice(None, None, 1 + n // 48) for n in array.shape)].astype(float)
     return np.nan_to_num(values, posinf=0, neginf=0).ravel()
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import sys
 import unittest
 from pathlib import Path
 
@@ -22,7 +21,7 @@ def run_suite():
             "passed": result.testsRun - len(result.skipped) - len(result.failures) - len(result.errors),
             "successful": result.wasSuccessful(),
             "log": log.getvalue(),
-            "application": f"Slicer {slicer.app.applicationVersion}, Qt {qt.qVersion()}, Python {sys.version.split()[0]}",
+            "application": f"Slicer {slicer.app.applicationVersion}, Qt {qt.qVersion()}",
         }
         Path(order["report"]).write_text(json.dumps(report))
     finally:

@@ -88,7 +88,7 @@ def test_the_outline_on_the_fused_view_lies_on_the_lesions_edge(logic, views, re
     # The patient's right is on the screen's left; the lesion glows, and cold tissue stays grey.
     x, y = in_slice(view, scan.big_ras)
     assert x < 140
-    assert image[y, x, 0] > 0.75
+    assert image[y, x] == pytest.approx((0.75, 0.75, 0.35), abs=0.04)  # yellow, half over 40 HU
     x, y = in_slice(view, (-30, -20, 8))
     assert np.ptp(image[y, x]) < 0.12
 
@@ -106,6 +106,7 @@ def test_the_mip_shows_and_outlines_lesions_and_finds_their_depth(logic, scene, 
     mip.Outlines(view.renderer()).show([node])
     scene.GetSingletonNode(layout.MIP, "vtkMRMLCameraNode").GetCamera().Azimuth(40)
     view.renderer().ResetCameraClippingRange()
+    view.renderer().SetUseDepthPeeling(view.get_view_node().GetUseDepthPeeling())  # as Slicer's Qt view does
 
     image = picture(view)
 
