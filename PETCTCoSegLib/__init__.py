@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import InputError as InputError
+    from .evaluating import evaluate as evaluate
+    from .exporting import export as export
+    from .exporting import export_structures as export_structures
+    from .image.structure import Structure as Structure
     from .image.study import Study as Study
+    from .image.uptake import SuvInputs as SuvInputs
     from .lesion.prompts import Click as Click
+    from .lesion.prompts import Request as Request
     from .lesion.prompts import Spheres as Spheres
     from .lesion.result import Lesion as Lesion
     from .lesion.segment import segment as segment
     from .lesion.settings import Settings as Settings
+    from .lesion.several import hot_spots as hot_spots
+    from .lesion.several import segment_all as segment_all
+    from .loading import align_lesion as align_lesion
     from .loading import load as load
+    from .loading import load_structures as load_structures
+    from .outputs import save as save
 
 __version__ = "0.1.0"
 
@@ -25,6 +36,17 @@ _MODULE_OF = {
     "Study": "image.study",
     "load": "loading",
     "segment": "lesion.segment",
+    "segment_all": "lesion.several",
+    "hot_spots": "lesion.several",
+    "Request": "lesion.prompts",
+    "evaluate": "evaluating",
+    "SuvInputs": "image.uptake",
+    "Structure": "image.structure",
+    "export": "exporting",
+    "export_structures": "exporting",
+    "align_lesion": "loading",
+    "load_structures": "loading",
+    "save": "outputs",
 }
 __all__ = list(_MODULE_OF)
 

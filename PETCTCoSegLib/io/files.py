@@ -8,6 +8,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from ..errors import InputError
+from .limits import require_voxels
 
 
 def read_image(path: str | os.PathLike[str]) -> sitk.Image:
@@ -18,6 +19,7 @@ def read_image(path: str | os.PathLike[str]) -> sitk.Image:
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
+        require_voxels((*reader.GetSize(), reader.GetNumberOfComponents()), f"image {path}")
         if reader.HasMetaDataKey("vox_offset"):
             _require_whole_nifti(path, reader)
         return reader.Execute()
@@ -52,3 +54,12 @@ def _unpacked_size(path: Path) -> int:
             return file.seek(0, os.SEEK_END)
     except (EOFError, gzip.BadGzipFile):
         return 0
+
+
+def write_image(image: sitk.Image, path: Path) -> None:
+    try:
+        sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
+    except RuntimeError as error:
+        raise OSError(f"{path.name} could not be written") from error
+    if ".nii" in path.name and not _unpacked_size(path):  # ITK does not notice a full disk
+        raise OSError(f"{path.name} could not be written whole")

@@ -16,7 +16,7 @@ from .features import background_uptake
 from .images import Side
 from .modes import basins
 
-_WINDOW_VOXELS = 32
+_WINDOW_VOXELS = 31  # odd, so that the middle is a voxel
 _WIDEST_WINDOW_MM = 700.0
 _LEVEL_STEP = 0.84
 _LEVELS = 24
@@ -33,9 +33,9 @@ class Window:
     seen: np.ndarray
 
     @staticmethod
-    def read(pet: Side, center_lps: np.ndarray, spacing_mm: float) -> "Window":
+    def read(pet: Side, center_lps: np.ndarray, spacing_mm: float, reach_mm: float | None = None) -> "Window":
         view = pet.volume.grid
-        grid = view.lattice(center_lps, spacing_mm, spacing_mm * _WINDOW_VOXELS / 2)
+        grid = view.lattice(center_lps, spacing_mm, reach_mm or spacing_mm * _WINDOW_VOXELS / 2)
         seen = in_view(view, grid)
         uptake = np.maximum(smooth(sample(pet.volume, grid), 0.6), 0) * (seen & ~pet.barred(grid))
         return Window(grid, uptake, enclosed(uptake), seen)

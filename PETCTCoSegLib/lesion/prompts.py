@@ -55,3 +55,12 @@ class Spheres:
 
 
 Prompt = Click | Spheres
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt with its own corrections."""
+
+    prompt: Prompt
+    include: tuple[Point, ...] = ()
+    exclude: tuple[Point, ...] = ()

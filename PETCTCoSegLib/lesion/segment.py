@@ -21,13 +21,12 @@ from .randomwalk import randomwalk
 from .region import Search
 from .result import Contours, Lesion
 from .review import warnings_for
-from .settings import METHODS, Settings, require_choice
+from .settings import DEFAULTS, METHODS, Settings, require_choice
 from .threshold import threshold
 
 _METHODS: dict[str, Callable[[Images, Search, Settings], Contours]] = dict(
     zip(METHODS, (graphcut, randomwalk, likelihood, threshold), strict=True)
 )
-_DEFAULTS = Settings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ def segment(
     include: Iterable[Iterable[float]] = (),
     exclude: Iterable[Iterable[float]] = (),
     avoid: Iterable[Lesion | sitk.Image] = (),
-    settings: Settings = _DEFAULTS,
+    settings: Settings = DEFAULTS,
 ) -> Lesion:
     """Contour one lesion on PET, and on the CT or MR if there is one.
 
@@ -111,8 +110,8 @@ def _check_request(study: Study, prompt: Prompt, method: str, avoided: Sequence[
 
 def _search(images: Images, prompt: Prompt, settings: Settings) -> Search:
     if isinstance(prompt, Click):
-        return search_from_click(images, _locate(images, prompt.ras, "The click"), settings.split)
-    center = _locate(images, prompt.center_ras, "The spheres' centre")
+        return search_from_click(images, locate(images, prompt.ras, "The click"), settings.split)
+    center = locate(images, prompt.center_ras, "The spheres' centre")
     pet = images.pet.volume
     around = pet.array[pet.grid.box_around(center, prompt.outer_mm)]
     if around.max() <= 0:
@@ -121,7 +120,7 @@ def _search(images: Images, prompt: Prompt, settings: Settings) -> Search:
     return replace(search, neighbours=search_from_click(images, center, True).neighbours) if settings.split else search
 
 
-def _locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided: bool = False) -> np.ndarray:
+def locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided: bool = False) -> np.ndarray:
     """A user's point in the PET's frame, once it is known to lie in both images."""
     point_ras = as_point(point_ras, name)
     point = ras_to_lps(point_ras)
@@ -143,8 +142,8 @@ def _locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoide
 def _corrections(
     images: Images, include: Iterable[Iterable[float]], exclude: Iterable[Iterable[float]]
 ) -> list[Correction]:
-    wanted = [images.pet.point_in_work(_locate(images, point, "An include point")) for point in include]
-    unwanted = [images.pet.point_in_work(_locate(images, point, "An exclude point", True)) for point in exclude]
+    wanted = [images.pet.point_in_work(locate(images, point, "An include point")) for point in include]
+    unwanted = [images.pet.point_in_work(locate(images, point, "An exclude point", True)) for point in exclude]
     for side in images.sides:
         voxels = [{side.volume.grid.nearest(side.point_from_work(p)) for p in points} for points in (wanted, unwanted)]
         if voxels[0] & voxels[1]:

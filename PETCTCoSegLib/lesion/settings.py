@@ -59,3 +59,6 @@ class Settings:
 def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, but is {value!r}.")
+
+
+DEFAULTS = Settings()
