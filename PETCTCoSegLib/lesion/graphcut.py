@@ -28,7 +28,7 @@ def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
         return Contours([outline(images.pet, fields[0]), cut_band(images, fields[1])])
 
     used = {"pet-only": slice(0, 1), "anatomy-only": slice(1, 2)}.get(settings.graph, slice(None))
-    (cut,) = minimum_cut([_fused(energy.graphs[used])])
+    (cut,) = minimum_cut([fused(energy.graphs[used])])
     field = _field(energy, cut, np.mean(energy.chances[used], axis=0))
     if images.anatomy is None or settings.graph == "pet-only":
         return Contours([outline(side, field) for side in images.sides])
@@ -36,7 +36,7 @@ def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
     return Contours([images.carry(mask, images.anatomy, images.pet), mask])
 
 
-def _fused(graphs: list[SubGraph]) -> SubGraph:
+def fused(graphs: list[SubGraph]) -> SubGraph:
     """Context arcs of infinite weight merge each pair of nodes into one."""
     with np.errstate(invalid="ignore"):
         preference = np.sum([graph.preference for graph in graphs], axis=0)
