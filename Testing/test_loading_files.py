@@ -1,9 +1,11 @@
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume, ras_to_lps
+from PETCTCoSegLib.io.files import read_image
 from Testing.phantoms import overlap_of
 
 SUFFIXES = [".nii", ".nii.gz", ".nrrd", ".mha"]
@@ -97,3 +99,18 @@ def test_a_block_of_nan_inside_is_refused(tmp_path, phantom, suffix):
     sitk.WriteImage(with_values(phantom.pet, block, np.nan), tmp_path / f"pet{suffix}")
     with pytest.raises(coseg.InputError, match="NaN"):
         coseg.load(tmp_path / f"pet{suffix}")
+
+
+@pytest.mark.parametrize("order", ["<", ">"])
+@pytest.mark.parametrize(
+    ("kind", "slope", "intercept"), [("i2", 0.013, 0), ("u2", 1, -1024), ("f8", np.nan, np.nan), ("u1", 2, 1)]
+)
+def test_nifti_voxels_are_what_an_independent_reader_finds(tmp_path, order, kind, slope, intercept):
+    stored = np.random.default_rng(0).integers(0, 250, (5, 6, 7)).astype(order + kind)
+    written = nibabel.Nifti1Image(stored, np.diag([2.0, -3, 4, 1]), nibabel.Nifti1Header(endianness=order), dtype=kind)
+    written.header.set_slope_inter(slope, intercept)
+    written.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"moves the voxels along"))
+    nibabel.save(written, tmp_path / "image.nii.gz")
+    image = read_image(tmp_path / "image.nii.gz")
+    assert np.allclose(Volume.of(image).array.T, nibabel.load(tmp_path / "image.nii.gz").get_fdata())
+    assert np.allclose(image.TransformIndexToPhysicalPoint((1, 1, 1)), (-2, 3, 4))

@@ -6,6 +6,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from .options import native_errors_hidden
+
 _LINES = {
     "dice": "Dice              {:.4f}",
     "assd_mm": "ASSD              {:.3f} mm",
@@ -24,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+@native_errors_hidden()
 def run(arguments: Namespace) -> None:
     from ..evaluating import evaluate
 

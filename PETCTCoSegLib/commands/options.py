@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,18 @@ _SUV_OPTIONS = {
     "injection_time": (str, "HH:MM"),
     "scan_time": (str, "HH:MM"),
 }
+
+
+@contextmanager
+def native_errors_hidden() -> Iterator[None]:
+    """ITK's readers print their own lines about a damaged file, beside the exception that becomes our one line."""
+    ours = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere, open(ours, "w") as python_errors, redirect_stderr(python_errors):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(ours, 2)
 
 
 def add_study_options(parser: ArgumentParser) -> None:
@@ -43,6 +57,7 @@ def add_study_options(parser: ArgumentParser) -> None:
         dicom.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar)
 
 
+@native_errors_hidden()
 def load_study(arguments: Namespace) -> Study:
     from ..image.uptake import SuvInputs
     from ..loading import load

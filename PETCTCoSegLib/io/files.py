@@ -3,12 +3,17 @@
 import gzip
 import math
 import os
+import zlib
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..image.grid import Grid, Volume
 from .limits import require_voxels
+
+_NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 
 
 def read_image(path: str | os.PathLike[str]) -> sitk.Image:
@@ -20,9 +25,7 @@ def read_image(path: str | os.PathLike[str]) -> sitk.Image:
     try:
         reader.ReadImageInformation()
         require_voxels((*reader.GetSize(), reader.GetNumberOfComponents()), f"image {path}")
-        if reader.HasMetaDataKey("vox_offset"):
-            _require_whole_nifti(path, reader)
-        return reader.Execute()
+        return _read_nifti(path, reader) if reader.HasMetaDataKey("vox_offset") else reader.Execute()
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1].split("): ")[-1]
         raise InputError(
@@ -30,30 +33,34 @@ def read_image(path: str | os.PathLike[str]) -> sitk.Image:
         ) from error
 
 
-def _require_whole_nifti(path: Path, header: sitk.ImageFileReader) -> None:
-    """ITK fills the missing end of a NIfTI file with zeros and reports success."""
-    if ".nii" not in path.name.lower():
+def _read_nifti(path: Path, header: sitk.ImageFileReader) -> sitk.Image:
+    """ITK turns NaN, and the missing end of a file, into zeros without a word. So it reads only the header."""
+    if not path.name.lower().endswith((".nii", ".nii.gz")):
         raise InputError(f"{path} is an Analyze-style pair, whose left and right are ambiguous. Save it as .nii.")
-    voxels = math.prod(int(header.GetMetaData(f"dim[{d + 1}]")) for d in range(int(header.GetMetaData("dim[0]"))))
-    expected = int(float(header.GetMetaData("vox_offset"))) + voxels * int(header.GetMetaData("bitpix")) // 8
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        if path.suffix.lower() == ".gz":
-            # A whole gzip stream ends with its length; only where that disagrees is it worth unpacking twice.
-            file.seek(-4, os.SEEK_END)
-            size = int.from_bytes(file.read(), "little")
-            if size != expected:
-                size = _unpacked_size(path)
-    if size < expected:
-        raise InputError(f"{path} is truncated: it ends before its last voxel. Copy or export it again.")
+    field = header.GetMetaData
+    if header.GetDimension() != 3 or header.GetNumberOfComponents() != 1 or int(field("datatype")) not in _NIFTI_TYPES:
+        return header.Execute()  # no scalar volume: the caller says what it is instead
+    start, shape = int(float(field("vox_offset"))), header.GetSize()[::-1]
+    content = _content(path, start + math.prod(shape) * int(field("bitpix")) // 8)
+    order = "<" if content.startswith(b"\x5c\x01") else ">"  # the header begins with its own size, 348
+    stored = np.frombuffer(content, order + _NIFTI_TYPES[int(field("datatype"))], offset=start).reshape(shape)
+    values = stored.astype(stored.dtype.newbyteorder("="), copy=False)
+    slope, intercept = np.frombuffer(content, order + "f4", 2, offset=112)
+    if np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0):
+        values = values * slope + np.nan_to_num(intercept)
+    return Volume(values, Grid.of(header)).to_image()
 
 
-def _unpacked_size(path: Path) -> int:
+def _content(path: Path, size: int) -> bytes:
     try:
-        with gzip.open(path) as file:
-            return file.seek(0, os.SEEK_END)
-    except (EOFError, gzip.BadGzipFile):
-        return 0
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read(size)
+            file.read(1)  # reaching the end makes gzip verify its checksum
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        content = b""
+    if len(content) < size:
+        raise InputError(f"{path} is truncated or damaged: its voxels cannot all be read. Copy or export it again.")
+    return content
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
@@ -61,5 +68,7 @@ def write_image(image: sitk.Image, path: Path) -> None:
         sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
     except RuntimeError as error:
         raise OSError(f"{path.name} could not be written") from error
-    if ".nii" in path.name and not _unpacked_size(path):  # ITK does not notice a full disk
-        raise OSError(f"{path.name} could not be written whole")
+    if path.name.endswith(".nii.gz"):  # ITK does not notice a full disk, but a whole gzip stream ends with its length
+        size = 352 + Volume.of(image).array.nbytes
+        if path.read_bytes()[-4:] != (size % 2**32).to_bytes(4, "little"):
+            raise OSError(f"{path.name} could not be written whole")
