@@ -1,30 +1,128 @@
 """From what the user has to a :class:`Study`."""
 
-import os
+from __future__ import annotations
 
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
 from .errors import InputError
 from .image import checks
-from .image.study import Study
+from .image.grid import Grid, Volume, ras_to_lps
+from .image.structure import Structure
+from .image.study import AnatomyKind, Registration, Study
+from .image.uptake import SuvDerivation, SuvInputs
 from .io.files import read_image
+from .io.sources import Paths, is_dicom_source
 
-Source = str | os.PathLike[str] | sitk.Image
+if TYPE_CHECKING:
+    from .io.dicom.series import Series
+    from .io.dicom.stack import Stack
+
+Source: TypeAlias = Paths | sitk.Image
 
 PET_UNITS = ("SUVbw", "SUL", "Bq/mL", "unknown")
+REGISTRATIONS = ("auto", "none", "rigid", "locally-affine")
 
 
-def load(pet: Source, anatomy: Source | None = None, pet_units: str | None = None) -> Study:
-    """Read a PET and, if given, its CT or MR. Files carry no units: state them as ``pet_units``."""
+@dataclass(frozen=True, eq=False)
+class _Scan:
+    image: sitk.Image
+    notes: tuple[str, ...] = ()
+    slices: Stack | None = None
+    suv: SuvDerivation | None = None
+
+
+def load(
+    pet: Source,
+    anatomy: Source | None = None,
+    pet_units: str | None = None,
+    *,
+    suv: SuvInputs | None = None,
+    register: str | sitk.Transform = "auto",
+    pet_series: str | int | None = None,
+    anatomy_series: str | int | None = None,
+    time_frame: int | None = None,
+) -> Study:
+    """Read a PET and its CT or MR: each a file, a DICOM folder, zip or list of files, or a SimpleITK image.
+
+    Without ``anatomy``, a CT or MR among the PET's DICOM files is used, unless ``anatomy_series`` is "none".
+
+    :param pet_units: For files that carry no units. With DICOM, "SUL" asks for that in place of SUVbw.
+    :param suv: Weight, dose and times that the DICOM headers lack or have wrong.
+    :param register: "auto" registers rigidly if the DICOM frames of reference differ. Otherwise "none", "rigid",
+        "locally-affine", or a transform from PET to anatomy.
+    :param pet_series: A series' number, description or UID, where there is a choice. Likewise ``anatomy_series``.
+    :param time_frame: Which frame of a dynamic PET, counted from 1.
+    """
     units = _known_units(pet_units)
-    notes: list[str] = []
-    pet_image = _volume(pet, "PET", notes)
-    anatomy_image = None if anatomy is None else _volume(anatomy, "anatomical image", notes)
-    checks.require_pet_first(pet_image, anatomy_image)
-    kind = None if anatomy_image is None else checks.guess_anatomy_kind(anatomy_image)
-    study = Study(pet_image, anatomy_image, kind, units, notes=tuple(notes))
+    if not isinstance(register, sitk.Transform) and register not in REGISTRATIONS:
+        raise InputError(f"register must be a transform or one of {', '.join(REGISTRATIONS)}, but is {register!r}.")
+    if suv is not None and not isinstance(suv, SuvInputs):
+        raise InputError(f"suv must be a SuvInputs, but is a {type(suv).__name__}.")
+    if not is_dicom_source(pet) and (suv not in (None, SuvInputs()) or (pet_series, time_frame) != (None, None)):
+        raise InputError(
+            "Weight, dose, times, series and frame apply only to a DICOM PET. For a file, state its units."
+        )
+    pet_headers, anatomy_headers = _choose(pet, anatomy, pet_series, anatomy_series)
+    pet_scan = _from_file(pet, "PET") if pet_headers is None else _from_dicom(pet_headers, suv, time_frame)
+    scan = None
+    if anatomy_headers is not None:
+        scan = _from_dicom(anatomy_headers)
+    elif anatomy is not None:
+        scan = _from_file(anatomy, "anatomical image")
+    if pet_headers is None:
+        checks.require_pet_first(pet_scan.image, scan.image if scan and anatomy_headers is None else None)
+    pet_image, units, unit_notes = _in_units(pet_scan, units)
+    study = Study(
+        pet_image,
+        scan.image if scan else None,
+        _kind(scan) if scan else None,
+        units,
+        notes=(*pet_scan.notes, *unit_notes, *(scan.notes if scan else ())),
+        suv=pet_scan.suv,
+        pet_slices=pet_scan.slices,
+        anatomy_slices=scan.slices if scan else None,
+    )
+    study = _aligned(study, register)
     checks.require_overlap(study)
     return study
+
+
+def align_lesion(study: Study, center_ras: ArrayLike, radius_mm: float) -> Study:
+    """The study with the PET shifted onto the anatomy around one lesion, as breathing may call for.
+
+    ``center_ras`` is on the PET, and ``radius_mm`` encloses the lesion. Tissue far from it stays where it was.
+    """
+    from .registration.local import align_locally
+
+    if study.anatomy is None:
+        raise InputError("There is no anatomical image to align the lesion with. Load a CT or MR too.")
+    result = align_locally(study.pet, study.anatomy, ras_to_lps(center_ras), radius_mm, study.pet_to_anatomy)
+    return _with_registration(study, result, "Try another radius, or go on without it.")
+
+
+def load_structures(path: str | os.PathLike[str], on: Source | Study) -> list[Structure]:
+    """The contours of an RTSTRUCT or a DICOM SEG, as crops of an image's grid.
+
+    ``on`` is that image, or a DICOM series. Of a study, it is the anatomy, or else the PET, whichever is in the
+    contours' frame of reference.
+    """
+    from .io.dicom.reading import open_series
+    from .io.dicom.structures import read_structures
+
+    if isinstance(on, Study):
+        images = ((on.anatomy, on.anatomy_slices), (on.pet, on.pet_slices))
+        return read_structures(path, [(Grid.of(image), slices) for image, slices in images if image is not None])
+    if is_dicom_source(on):
+        stack = open_series(on)
+        return read_structures(path, [(stack.grid, stack)])
+    return read_structures(path, [(Grid.of(_from_file(on, "image").image), None)])
 
 
 def _known_units(stated: str | None) -> str:
@@ -34,11 +132,92 @@ def _known_units(stated: str | None) -> str:
     raise InputError(f"pet_units must be one of {', '.join(PET_UNITS)}, but is {stated!r}.")
 
 
-def _volume(source: Source, name: str, notes: list[str]) -> sitk.Image:
+def _choose(
+    pet: Source, anatomy: Source | None, pet_choice: str | int | None, anatomy_choice: str | int | None
+) -> tuple[Series | None, Series | None]:
+    """The headers of each image that comes from DICOM."""
+    pet_alone = str(anatomy_choice).lower() == "none" and anatomy_choice is not None
+    anatomy_source = pet if anatomy is None else anatomy
+    if pet_alone and anatomy is not None:
+        raise InputError('anatomy_series is "none", but an anatomical image is given. Leave out one of the two.')
+    if anatomy_choice is not None and not pet_alone and not is_dicom_source(anatomy_source):
+        raise InputError("anatomy_series applies only to DICOM. Leave it out.")
+    if not is_dicom_source(pet) and not is_dicom_source(anatomy):
+        return None, None
+    from .io.dicom.choosing import choose_anatomy, choose_pet
+    from .io.dicom.series import find_series, require_one_patient
+
+    found = find_series(pet) if is_dicom_source(pet) else []
+    pet_headers = choose_pet(found, pet_choice) if is_dicom_source(pet) else None
+    if pet_alone or not is_dicom_source(anatomy_source):
+        return pet_headers, None
+    anatomy_headers = choose_anatomy(found if anatomy is None else find_series(anatomy), pet_headers, anatomy_choice)
+    if anatomy is not None and anatomy_headers is None:
+        raise InputError("There is no DICOM series of CT or MR among the files given as anatomy. Check the path.")
+    if pet_headers and anatomy_headers:
+        require_one_patient(pet_headers, anatomy_headers)
+    return pet_headers, anatomy_headers
+
+
+def _from_file(source: Source, name: str) -> _Scan:
     if not isinstance(source, str | os.PathLike | sitk.Image):
         raise InputError(f"The {name} must be a path or a SimpleITK image, but is a {type(source).__name__}.")
     image = source if isinstance(source, sitk.Image) else read_image(source)
     image, missing = checks.fill_missing(checks.scalar_volume(image, name), name)
-    if missing:
-        notes.append(f"{missing} NaN or infinite voxels of the {name} were filled from their neighbours.")
-    return image
+    note = f"{missing} NaN or infinite voxels of the {name} were filled from their neighbours."
+    return _Scan(image, (note,) if missing else ())
+
+
+def _from_dicom(series: Series, entered: SuvInputs | None = None, time_frame: int | None = None) -> _Scan:
+    from .io.dicom.reading import notes_on, read_series
+
+    image, slices, suv = read_series(series, entered, time_frame)
+    return _Scan(image, (*notes_on(slices), *(suv.warnings if suv else ())), slices, suv)
+
+
+def _kind(scan: _Scan) -> AnatomyKind:
+    if scan.slices is None:
+        return checks.guess_anatomy_kind(scan.image)
+    return "CT" if scan.slices.series.modality == "CT" else "MR"
+
+
+def _in_units(scan: _Scan, stated: str) -> tuple[sitk.Image, str, tuple[str, ...]]:
+    """What the user states never relabels values whose units the headers give."""
+    suv = scan.suv
+    if suv is None or (suv.units == "unknown" and stated != "unknown"):
+        return scan.image, stated, ()
+    if stated in ("unknown", suv.units):
+        return scan.image, suv.units, (suv.problem,) if suv.problem else ()
+    if stated == "SUL" and suv.factors is not None and suv.sul_per_suv:
+        volume = Volume.of(scan.image)
+        return Volume(volume.array * np.float32(suv.sul_per_suv), volume.grid).to_image(), "SUL", ()
+    cause = suv.problem or (stated == "SUL" and suv.sul_problem) or "Leave pet_units out."
+    raise InputError(f"This PET cannot be had in {stated}: its headers give {suv.units}. {cause}")
+
+
+def _aligned(study: Study, register: str | sitk.Transform) -> Study:
+    if study.anatomy is None:
+        if register not in ("auto", "none"):
+            raise InputError("There is no anatomical image to register the PET to. Give a CT or MR too.")
+        return study
+    if isinstance(register, sitk.Transform):
+        return dataclasses.replace(study, pet_to_anatomy=register)
+    frames = {slices.series.frame_of_reference for slices in (study.pet_slices, study.anatomy_slices) if slices}
+    apart = len(frames - {""}) > 1
+    if register == "none" and apart:
+        note = "PET and anatomy are in different frames of reference and were not registered. Check that they line up."
+        return dataclasses.replace(study, notes=(*study.notes, note))
+    if register == "none" or (register == "auto" and not apart):
+        return study
+    from .registration.methods import register as registered
+
+    result = registered(study.pet, study.anatomy, "rigid" if register == "auto" else register)
+    remedy = 'Check that the images show the same part of one patient, give a transform or "none" as register, '
+    return _with_registration(study, result, remedy + "or load the PET alone.")
+
+
+def _with_registration(study: Study, result: Registration, remedy: str) -> Study:
+    if result.failure:
+        raise InputError(f"Registration failed and was not applied: {result.failure} {remedy}")
+    notes = (*study.notes, f"{result.summary} Check the overlay.")
+    return dataclasses.replace(study, pet_to_anatomy=result.transform, registration=result, notes=notes)

@@ -1,0 +1,1 @@
+"""DICOM in and out. Importing anything here imports pydicom."""

@@ -1,0 +1,55 @@
+"""Between the pixels of one slice and polygons. Points are fractional (row, column) indices."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def trace(plane: np.ndarray, keyhole: bool = False) -> list[np.ndarray]:
+    """Polygons midway between the pixels inside and those outside, so that even one pixel has four corners.
+
+    A hole is a polygon of its own; with ``keyhole`` it is joined to the outline by a cut of no width.
+    """
+    from skimage.measure import find_contours  # Slicer installs it only when it is needed
+
+    labels, _ = ndimage.label(plane)
+    polygons: list[np.ndarray] = []
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        part = np.pad(labels[box] == label, 1)
+        rings = [ring[:-1] + np.subtract([s.start for s in box], 1) for ring in find_contours(part, 0.5)]
+        rings.sort(key=lambda ring: ring[:, 0].min())  # the outline, then the holes from the top down
+        polygons += [_joined(rings)] if keyhole else rings
+    return [_corners(polygon) for polygon in polygons]
+
+
+def fill(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """The pixels whose centres lie inside an odd number of polygons. That reads nested and keyhole holes alike."""
+    start, end = np.concatenate(polygons), np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
+    first, stop = np.clip(np.ceil(np.sort([start[:, 0], end[:, 0]], axis=0)), 0, shape[0]).astype(int)
+    counts = stop - first
+    edge = np.repeat(np.arange(len(start)), counts)
+    row = first[edge] + np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]
+    step = (end - start)[edge]
+    column = start[edge, 1] + (row - start[edge, 0]) * step[:, 1] / step[:, 0]
+    crossings = np.zeros((shape[0], shape[1] + 1), bool)
+    np.logical_xor.at(crossings, (row, np.clip(np.ceil(column - 1e-9), 0, shape[1]).astype(int)), True)
+    return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
+
+
+def _joined(rings: list[np.ndarray]) -> np.ndarray:
+    """Cut from the top of each hole straight up to the nearest boundary, between two columns of pixel centres."""
+    polygon = rings[0]
+    for hole in rings[1:]:
+        top = int(np.argmin(hole[:, 0]))
+        above = np.flatnonzero((polygon[:, 1] == hole[top, 1]) & (polygon[:, 0] < hole[top, 0]))
+        joint = above[np.argmax(polygon[above, 0])]
+        hole = np.roll(hole, -top, axis=0)
+        # Both ends lie on a column of centres: step aside, so that no reader finds a centre on the cut.
+        aside = (polygon[joint] + hole[0]) / 2 + (0, 0.25)
+        polygon = np.vstack([polygon[: joint + 1], aside, hole, hole[0], aside, polygon[joint:]])
+    return polygon
+
+
+def _corners(polygon: np.ndarray) -> np.ndarray:
+    """Without the points in the middle of straight runs."""
+    incoming = polygon - np.roll(polygon, 1, axis=0)
+    return polygon[(incoming != np.roll(incoming, -1, axis=0)).any(axis=1)]

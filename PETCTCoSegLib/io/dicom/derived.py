@@ -1,0 +1,68 @@
+"""What an exported object takes over from the series that it refers to."""
+
+from pydicom import Dataset
+
+from ...errors import InputError
+from . import tags
+from .series import Frame, Series
+
+MANUFACTURER = "PETCTCoSeg"
+DESCRIPTION = "PETCTCoSeg contours (research use)"
+_TEXT = ("SH", "LO", "ST", "LT", "UT", "PN")
+UTF_8 = "ISO_IR 192"
+# Type 2: they must be there, and may be empty.
+PATIENT_AND_STUDY = (
+    "PatientName",
+    "PatientID",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+    "PositionReferenceIndicator",
+)
+_IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "SOPInstanceUID")
+
+
+def require_referable(series: Series) -> None:
+    headers = {id(frame.header): frame.header for frame in series.frames}.values()
+    for keyword in _IDENTIFIERS:
+        if not all(tags.text(header, keyword) for header in headers):
+            raise InputError(f"{series.name} has no {tags.label(keyword)} to refer to. Export it again.")
+    if len({tags.text(header, "SOPInstanceUID") for header in headers}) < len(headers):
+        raise InputError(f"Slices of {series.name} share one {tags.label('SOPInstanceUID')}. Export it again.")
+
+
+def inherited(series: Series) -> Dataset:
+    """The patient, study and frame of reference, as text that is free of the source's character set."""
+    dataset = Dataset()
+    for keyword in (*PATIENT_AND_STUDY, "StudyInstanceUID", "FrameOfReferenceUID"):
+        setattr(dataset, keyword, str(series.header.get(keyword) or ""))
+    for keyword in ("IssuerOfPatientID", "StudyDescription"):
+        if series.header.get(keyword):
+            setattr(dataset, keyword, str(series.header.get(keyword)))
+    return dataset
+
+
+def declare_character_set(dataset: Dataset) -> None:
+    """The simplest that will do, as older planning systems do not read UTF-8."""
+    text = "".join(str(element.value) for element in dataset.iterall() if element.VR in _TEXT)
+    dataset.SpecificCharacterSet = "ISO_IR 100" if max(text, default="") <= "\xff" else UTF_8
+
+
+def item(**values: object) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def image_reference(frame: Frame, whole_file: bool = False) -> Dataset:
+    reference = item(
+        ReferencedSOPClassUID=frame.text("SOPClassUID"), ReferencedSOPInstanceUID=frame.text("SOPInstanceUID")
+    )
+    if frame.index is not None and not whole_file:
+        reference.ReferencedFrameNumber = frame.index + 1
+    return reference
