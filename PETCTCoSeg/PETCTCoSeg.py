@@ -65,5 +65,8 @@ class PETCTCoSegWidget(ScriptedLoadableModuleWidget):
             self.panel.exit()
 
     def cleanup(self) -> None:
+        from PETCTCoSegLib.gui.application import close_workspace
+
         if self.panel is not None:
             self.panel.close()
+        close_workspace()

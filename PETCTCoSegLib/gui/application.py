@@ -21,9 +21,15 @@ ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2"
 @cache
 def workspace() -> Workspace:
     i18n.install(translate)
-    shared = Workspace(slicer.mrmlScene, lambda: require_package(ENGINE_REQUIREMENT))
-    slicer.app.connect("aboutToQuit()", shared.close)
-    return shared
+    slicer.app.connect("aboutToQuit()", close_workspace)
+    return Workspace(slicer.mrmlScene, lambda: require_package(ENGINE_REQUIREMENT))
+
+
+def close_workspace() -> None:
+    """Before the widgets that listen to it are destroyed: on quitting, and when the module is reloaded."""
+    if workspace.cache_info().currsize:
+        workspace().close()
+        workspace.cache_clear()
 
 
 @cache

@@ -22,7 +22,7 @@ class ImageSelectors:
             # Only the user's own choices: a selector also moves by itself as nodes come and go.
             selector.connect("nodeActivated(vtkMRMLNode*)", choose)
         # Deferred, because a volume is added before it has its image and its name.
-        self._settle = Deferred(self._guess)
+        self._settle = Deferred(self._guess, self.ui.form)
         session.workspace.watcher.volume_added.connect(self._settle)
         session.workspace.watcher.volume_removed.connect(self._settle)
         session.changed.connect(self._update)

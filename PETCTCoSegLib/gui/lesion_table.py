@@ -33,7 +33,7 @@ class LesionTable:
         ui.redo_button.connect("clicked()", self._redo)
         ui.rename_button.connect("clicked()", lambda: table.editItem(table.item(table.currentRow(), 0)))
         ui.delete_button.connect("clicked()", lambda: with_consent(partial(lesions.delete, self._selected())))
-        self._update_soon = Deferred(self._update)
+        self._update_soon = Deferred(self._update, ui.form)
         lesions.session.changed.connect(self._update_soon)
         lesions.session.workspace.watcher.segments_changed.connect(self._update_soon)
         self._update()

@@ -34,6 +34,7 @@ def _title(name: str) -> str:
         "anatomy-only": _("CT or MR only"),
         "pet-only": _("PET only"),
         "fused": _("Fused"),
+        "seeds": _("Seeds"),
         "pet_visibility": _("PET visibility"),
         "anatomy_visibility": _("CT or MR visibility"),
         "anatomy_only": _("CT or MR only"),
@@ -60,7 +61,7 @@ class Options:
             option.name: self._add_editor(option) for option in fields(Settings) if option.metadata["method"]
         }
         ui.avoid_list.connect("itemChanged(QListWidgetItem*)", lambda _item: self._avoid_ticked())
-        self._update_soon = Deferred(self._update)
+        self._update_soon = Deferred(self._update, ui.form)
         session.workspace.watcher.segments_changed.connect(self._update_soon)
         session.workspace.watcher.volume_edited.connect(self._update_soon)
         ui.advanced_button.connect("contentsCollapsed(bool)", lambda _collapsed: self._update())

@@ -19,7 +19,7 @@ class ProgressRow:
         self.ui = load_ui("Progress", layout)
         self.ui.form.hide()
         self.ui.stop_button.connect("clicked()", runner.cancel)
-        self._timer = qt.QTimer()
+        self._timer = qt.QTimer(self.ui.form)
         self._timer.connect("timeout()", self._tick)
         runner.started.connect(self._start)
 

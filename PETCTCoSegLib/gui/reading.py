@@ -30,7 +30,7 @@ class ReadingControls:
         ui.rotate_button.connect("clicked(bool)", self._rotate)
         ui.top_box.connect("valueChanged(double)", lambda top: display.set_window(session.pet, 0, top))
         ui.lung_box.connect("clicked(bool)", self._lung_window)
-        self._update_soon = Deferred(self._update)
+        self._update_soon = Deferred(self._update, ui.form)
         watcher = session.workspace.watcher
         for signal in (session.changed, watcher.segments_changed, watcher.volume_edited, self.reading.changed):
             signal.connect(self._update_soon)

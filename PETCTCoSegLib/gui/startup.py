@@ -29,6 +29,8 @@ def _register_samples() -> None:
     SampleDataLogic.registerCustomSampleDataSource(
         category=SAMPLE_CATEGORY,
         sampleName="ThoraxPhantom",
+        uris=[],
+        fileNames=[],
         thumbnailFileName=resource("Icons", "ThoraxPhantom.png"),
         customDownloader=_load_phantom,
     )

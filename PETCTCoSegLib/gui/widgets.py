@@ -66,15 +66,16 @@ def with_consent(action: Callable[[bool], None]) -> None:
 
 
 class Deferred:
-    """Runs a function once after a burst of events."""
+    """Runs a function once after a burst of events, for as long as a widget lives."""
 
-    def __init__(self, function: Callable[[], None]) -> None:
-        self._timer = qt.QTimer()
+    def __init__(self, function: Callable[[], None], widget: Any) -> None:
+        self._timer = qt.QTimer(widget)
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", function)
 
     def __call__(self, *_arguments: object) -> None:
-        self._timer.start(0)
+        if self._timer:  # false once Qt has destroyed it
+            self._timer.start(0)
 
 
 class Shortcuts:

@@ -20,14 +20,20 @@ def present(node: Node | None) -> bool:
 
 
 def add_helper(scene: Any, class_name: str, name: str, display_class_name: str | None = None) -> Node:
+    return scene.AddNode(new_helper(scene, class_name, name, display_class_name))
+
+
+def new_helper(scene: Any, class_name: str, name: str, display_class_name: str | None = None) -> Node:
+    """A helper that knows its scene, but is not yet in it."""
     node = getattr(slicer, class_name)()
+    node.SetScene(scene)
     node.SetName(name)
     node.SetHideFromEditors(True)
     node.SetSaveWithScene(False)
     if display_class_name:
         display = add_helper(scene, display_class_name, name)
         node.SetAndObserveDisplayNodeID(display.GetID())
-    return scene.AddNode(node)
+    return node
 
 
 def remove_helper(node: Node | None) -> None:

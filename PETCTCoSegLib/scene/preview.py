@@ -12,7 +12,7 @@ from . import contours, volumes
 from .events import Signal
 from .i18n import tr as _
 from .masks import Place, Segment
-from .nodes import Node, add_helper, present, remove_helper
+from .nodes import Node, add_helper, new_helper, present, remove_helper
 from .recipe import seed_of
 from .session import Session
 from .tools import Tools
@@ -69,29 +69,25 @@ class Preview:
             return
         self._shown = lesion
         masks = dict(self._masks(lesion)) if lesion else {}
-        for image in list(self._segmentations):
-            if image not in masks or not present(self._segmentations[image]):
-                remove_helper(self._segmentations.pop(image))
-        for image, mask in masks.items():
-            self._draw_contour(image, mask)
+        for node in self._segmentations.values():
+            remove_helper(node)
+        self._segmentations = {image: self._add_contour(image, mask) for image, mask in masks.items()}
         self.show_uncertainty(self._wants_uncertainty)
         if masks and masks[self._session.pet].array.any():
             self.drawn.emit(Place.of(masks[self._session.pet], self._session.pet))
 
-    def _draw_contour(self, image: Node, mask: Volume) -> None:
+    def _add_contour(self, image: Node, mask: Volume) -> Node:
+        """Complete before it joins the scene: Slicer logs an error for each change to a hidden segmentation."""
         of_pet = image is self._session.pet
-        if image not in self._segmentations:
-            self._segmentations[image] = add_helper(
-                self._scene, "vtkMRMLSegmentationNode", _("Preview"), "vtkMRMLSegmentationDisplayNode"
-            )
-        node = self._segmentations[image]
+        node = new_helper(self._scene, "vtkMRMLSegmentationNode", _("Preview"), "vtkMRMLSegmentationDisplayNode")
         contours.set_up(node, image, of_pet)
-        node.GetDisplayNode().SetOpacity2DFill(0.18)
+        node.GetDisplayNode().SetOpacity2DFill(0.1)
         segment = contours.new_segment(node, mask, image)
         segment.SetName(_("Preview"))
         segment.SetColor(contours.color_for(1, of_pet))
         # The anatomy's finer surface would delay each correction.
         contours.put(Segment(node, "preview"), segment, with_surface=of_pet)
+        return self._scene.AddNode(node)
 
     def _draw_prompts(self) -> None:
         prompt, recipe = self._tools.prompt, self._session.recipe

@@ -6,9 +6,9 @@ import numpy as np
 import slicer
 import vtk
 
-from . import display, frames, mip, pairing, volumes
+from . import contours, display, frames, mip, pairing, volumes
 from .events import Observers, Signal
-from .layout import FUSION, MIP, PET, SLICES, SURFACES
+from .layout import ANATOMY, FUSION, HEADER_RGB, MIP, PET, SLICES, SURFACES
 from .masks import Place
 from .nodes import Node, add_helper, present, remove_helper
 
@@ -53,7 +53,9 @@ class Reading:
             layers.SetDoPropagateVolumeSelection(False)  # or the next volume loaded would take over all five views
             layers.SetLinkedControl(True)
             layers.SetHotLinkedControl(True)
+        self._slice(ANATOMY).SetLayoutLabel(contours.label_for(pet, anatomy or pet))
         for tag in (MIP, SURFACES):
+            self._view(tag).SetLayoutColor(*np.divide(HEADER_RGB, 255))  # closing a scene resets it
             self._view(tag).SetBoxVisible(False)
             self._view(tag).SetAxisLabelsVisible(False)
             self._view(tag).SetOrientationMarkerType(self._view(tag).OrientationMarkerTypeCube)
@@ -87,7 +89,9 @@ class Reading:
         center, size = (bounds[::2] + bounds[1::2]) / 2, bounds[1::2] - bounds[::2]
         for tag in (MIP, SURFACES):
             self._aim(tag, center, 2 * float(np.linalg.norm(size)))
-        self._camera(MIP).SetParallelScale(0.52 * max(size[2], max(size[:2]) / mip_aspect))
+        half_height_mm = 0.52 * max(size[2], max(size[:2]) / mip_aspect)
+        self._view(MIP).SetFieldOfView(half_height_mm)  # an orthographic view resets its camera to this
+        self._camera(MIP).SetParallelScale(half_height_mm)
         crosshair = self._scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
         crosshair.SetCrosshairMode(crosshair.ShowSmallBasic)
         display.jump(self._scene, center, centered=False)

@@ -43,7 +43,7 @@ class UncertaintyOverlay:
         for layers in [layers for layers in shown if not layers.GetForegroundVolumeID()] or shown:
             self._borrowed[layers] = layers.GetForegroundVolumeID(), layers.GetForegroundOpacity()
             layers.SetForegroundVolumeID(self._node.GetID())
-            layers.SetForegroundOpacity(0.8)
+            layers.SetForegroundOpacity(layers.GetForegroundOpacity() or 0.5)  # linked views share one opacity
 
     def hide(self) -> None:
         for layers, (volume_id, opacity) in self._borrowed.items():

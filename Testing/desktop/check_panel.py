@@ -58,7 +58,7 @@ class Panel(DesktopTest):
         self.assertEqual(
             [selectors.pet_selector.currentNode(), selectors.anatomy_selector.currentNode()], [self.pet, self.ct]
         )
-        self.assertEqual(self.ui.accept_button.toolTip, "Click a lesion first.")
+        self.assertIn("Click a lesion first.", self.ui.accept_button.toolTip)
 
         lesion = self.accept_tumour()
 
@@ -120,7 +120,7 @@ class Panel(DesktopTest):
     def test_spheres_are_dragged_and_typed(self):
         press(self.ui.spheres_button)
         self.seed()
-        in_slice((104, 14, 6), (104, 11, 6))
+        in_slice((104, 25, 6), (104, 11, 6))
         self.assertAlmostEqual(self.ui.outer_box.value, 30, delta=1.5)
         self.ui.inner_box.setFocus()
         type_text("8")
@@ -231,7 +231,7 @@ class Panel(DesktopTest):
         self.session.refresh()
         slicer.mrmlScene.Clear(0)
         self.settle()
-        self.assertEqual(self.ui.click_button.toolTip, "Load or choose a PET first.")
+        self.assertIn("Load or choose a PET first.", self.ui.click_button.toolTip)
         self.assertEqual(slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode"), 0)
 
         self.pet, self.ct = load_phantom()

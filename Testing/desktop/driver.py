@@ -134,6 +134,9 @@ def answering(button):
         yield asked
     finally:
         timer.stop()
+        if asked:  # without a window manager, nothing gives the focus back
+            slicer.util.mainWindow().activateWindow()
+            pump(0.2)
 
 
 def load_phantom():
