@@ -14,6 +14,7 @@ from PETCTCoSegLib.image.grid import Grid, Volume, lps_to_ras, ras_to_lps
 from PETCTCoSegLib.lesion import network
 
 DATA = Path(os.environ.get("PETCTCOSEG_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SHIPPED_NETWORKS = network.WEIGHTS_FILE
 
 
 @dataclass
@@ -51,8 +52,8 @@ def read_cases(*sets):
 
 
 def use_networks(path):
-    """Make the library use another set of fitted networks."""
-    network.WEIGHTS_FILE = path
+    """Make the library use another set of fitted networks, or the shipped set for None."""
+    network.WEIGHTS_FILE = path or SHIPPED_NETWORKS
     network.fitted.cache_clear()
 
 
@@ -67,7 +68,7 @@ class Prompter:
     def spheres(self, rng, outer=(1.1, 1.5)):
         index = rng.choice(np.flatnonzero(self.depth_mm >= 0.6 * self.depth_mm.max()))
         reach_mm = max(np.linalg.norm(self.points - self.points[index], axis=1).max(), self.depth_mm[index])
-        inner_mm = self.depth_mm[index] * rng.uniform(0.3, 0.8)
+        inner_mm = self.depth_mm[index] * (rng.uniform(0.4, 0.85) if rng.random() < 0.9 else rng.uniform(0.05, 0.4))
         return coseg.Spheres(lps_to_ras(self.points[index]), inner_mm, reach_mm * rng.uniform(*outer))
 
     def click(self, rng, pet):

@@ -4,19 +4,20 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
-from ..image.filters import dilate, neighbours, smooth
+from ..image.filters import connected_to, dilate, neighbours, smooth
 from ..image.grid import Volume, paste
 from . import network
 from .estimate import PASSES, estimate
 from .extent import Outline, Window, describe_outlines, find_peak, outlines
 from .images import Images, Side
-from .modes import basins
 from .region import Search
 
 _LEAST_CONTRAST = 1.4
-_LEAST_SIGNAL_TO_NOISE = 4.0
+_LEAST_SIGNAL_TO_NOISE = 3.0
+_LEAST_MERIT = 0.03
 _SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
-_HOTTER = 1.2
+_RIVAL = 0.4  # a hill outside the outline with this share of its height is another hot spot
+_OUTER_PER_REACH = 1.45
 
 
 def search_from_click(images: Images, click_lps: np.ndarray, split: bool) -> Search:
@@ -26,53 +27,59 @@ def search_from_click(images: Images, click_lps: np.ndarray, split: bool) -> Sea
 
 
 def choose_outline(pet: Side, click_lps: np.ndarray) -> tuple[np.ndarray, Outline]:
+    """The maximum that a click climbs to, and the likeliest outline among those that hold the click."""
     peak_lps, at_click = find_peak(pet, click_lps)
-    best = _best_outline(pet, peak_lps)
-    if best is not None and (
-        _holds(best, click_lps) or at_click > best.background + 0.1 * (best.peak - best.background)
-    ):
-        return peak_lps, best
+    best = _best_outline(pet, peak_lps, click_lps)
     # A click in a cold core climbs nowhere, but the rim around it leads to the lesion.
-    rim_lps = _rim_around(pet, click_lps, at_click)
-    best = None if rim_lps is None else _best_outline(pet, rim_lps)
-    if rim_lps is not None and best is not None and _holds(best, click_lps):
-        return rim_lps, best
-    raise InputError(
-        "The click is on background: uptake there does not stand out from its surroundings. "
-        "Click on the hot part of the lesion, or draw spheres around a faint one."
-    )
+    if best is None and (rim_lps := _rim_around(pet, click_lps, at_click)) is not None:
+        peak_lps, best = rim_lps, _best_outline(pet, rim_lps, click_lps)
+    if best is None:
+        raise InputError(
+            "The click is on background: uptake there does not stand out from its surroundings. "
+            "Click on the hot part of the lesion, or draw spheres around a faint one."
+        )
+    return peak_lps, best
 
 
 def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, split: bool) -> Search:
     """Spheres around the outline, then around what they find, so that it matters little where the user clicked."""
     window = chosen.window
     own = paste(chosen.mask, window.grid)
-    mode = basins(window.uptake)
+    peak = window.grid.nearest(peak_lps)
     if split:
-        territory = _own_hill(window.uptake, mode, own, window.grid.nearest(peak_lps))
-        own &= territory
-        others = ~territory & (window.uptake > chosen.background + 0.25 * (chosen.level - chosen.background))
+        territory = _own_hill(window.uptake, window.modes, own, peak)
+        own = connected_to(own & territory, peak) if own[peak] else territory & dilate(own)
+        height = float(window.uptake[territory].max()) - chosen.background
     else:
-        others = (window.uptake.ravel()[mode] > _HOTTER * chosen.peak) & ~dilate(own) & ~own.ravel()[mode]
-    hot_neighbours = Volume(others, window.grid) if others.any() else None
+        territory, height = own | own.ravel().take(window.modes), chosen.peak - chosen.background
+    others = ~territory & (window.uptake.ravel().take(window.modes) > chosen.background + _RIVAL * height)
+    rivals = Volume(others, window.grid) if others.any() else None
     center_lps, inner_mm, outer_mm = _spheres_around(Volume(own, window.grid))
-    search = Search(images.pet.point_in_work(center_lps), inner_mm, outer_mm, hot_neighbours)
+    search = Search(images.pet.point_in_work(center_lps), inner_mm, outer_mm, rivals)
     found = estimate(images.without_anatomy(), search, passes=PASSES[:2])
-    return Search(*_spheres_around(Volume(found.masks[0], found.region.grid)), hot_neighbours)
+    if not split and found.chance(0).at(images.pet.point_in_work(peak_lps)) < 0.2:
+        # The outline held two lesions, and the passes went for the one that was not clicked.
+        return search_from_outline(images, chosen, peak_lps, split=True)
+    return Search(*_spheres_around(Volume(found.masks[0], found.region.grid)), rivals)
 
 
-def _best_outline(pet: Side, peak_lps: np.ndarray) -> Outline | None:
+def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray) -> Outline | None:
     ladder = list(outlines(pet, peak_lps))
     if not ladder:
         return None
-    best = ladder[int(np.argmax(network.fitted()["outline"](describe_outlines(ladder))))]
-    height = best.peak - best.background
-    stands_out = best.peak > _LEAST_CONTRAST * best.background and height > _LEAST_SIGNAL_TO_NOISE * best.noise
-    return best if stands_out else None
+    merits = network.chance(network.fitted()["outline"](describe_outlines(ladder)))
+    merits *= [_reaches(outline.mask, click_lps) for outline in ladder]
+    best = ladder[int(np.argmax(merits))]
+    return best if merits.max() > _LEAST_MERIT and _stands_out(best) else None
 
 
-def _holds(outline: Outline, point_lps: np.ndarray) -> bool:
-    return outline.mask.at(point_lps) > 0
+def _stands_out(outline: Outline) -> bool:
+    height = outline.peak - outline.background
+    return outline.peak > _LEAST_CONTRAST * outline.background and height > _LEAST_SIGNAL_TO_NOISE * outline.noise
+
+
+def _reaches(mask: Volume, point_lps: np.ndarray) -> bool:
+    return bool(mask.array[mask.grid.box_around(point_lps, mask.grid.voxel_mm)].any())
 
 
 def _rim_around(pet: Side, click_lps: np.ndarray, at_click: float) -> np.ndarray | None:
@@ -118,4 +125,4 @@ def _spheres_around(mask: Volume) -> tuple[np.ndarray, float, float]:
     center_lps = mask.grid.to_lps(middle)
     voxel_mm = mask.grid.voxel_mm
     reach_mm = float(mask.grid.distance_to(center_lps)[mask.array].max()) + voxel_mm / 2
-    return center_lps, 0.5 * (float(depth[mask.grid.nearest(center_lps)]) - 0.5) * voxel_mm, 1.35 * reach_mm
+    return center_lps, 0.5 * (float(depth[mask.grid.nearest(center_lps)]) - 0.5) * voxel_mm, _OUTER_PER_REACH * reach_mm

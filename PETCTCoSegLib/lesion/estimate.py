@@ -21,6 +21,11 @@ SIDES = ("pet", "anatomy")
 CERTAIN = 12.0
 _VOXELS_PER_RADIUS = {"rough": 11.0, "closer": 5.5, "fine": 8.0}
 _MARGIN_RADII = {"closer": 0.7, "fine": 0.4}
+_EXPECTED_RADIUS = 1.16  # times the geometric mean of the two radii
+_VOLUME_SPREAD, _SHIFT_SPREAD = 0.35, 0.7
+_SHIFTS = np.linspace(-3, 3, 61, dtype=np.float32)
+# Dice is highest where a voxel is taken at somewhat less than even odds: at a chance of half the Dice expected.
+_BOLDNESS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,9 @@ def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple
     for name in passes:
         region, features = prepare(name, images, search, current, use_pet)
         networks = [network.fitted()[f"{side} {name}"] for side in SIDES]
-        current = conclude(region, [decide(table) for decide, table in zip(networks, features, strict=False)], use_pet)
+        current = conclude(
+            region, [decide(table) + _BOLDNESS for decide, table in zip(networks, features, strict=False)], use_pet
+        )
     assert current is not None
     return current
 
@@ -70,8 +77,23 @@ def prepare(
 def conclude(region: Region, by_side: list[np.ndarray], use_pet: bool = True) -> Estimate:
     """Obey the seeds, and drop likely voxels that are cut off from them."""
     inside, outside = region.seeds
-    log_odds = np.clip(by_side if use_pet else [by_side[1]] * 2, -CERTAIN, CERTAIN)
+    chosen = by_side if use_pet else [by_side[1]] * 2
+    log_odds = np.clip([odds + _toward_expected_size(region, odds) for odds in chosen], -CERTAIN, CERTAIN)
     log_odds[:, inside], log_odds[:, outside] = CERTAIN, -CERTAIN
     likely = (log_odds > -0.7).any(axis=0)
     log_odds[:, likely & ~connected_to(likely, inside)] = -3.0
     return Estimate(region, log_odds)
+
+
+def _toward_expected_size(region: Region, log_odds: np.ndarray) -> np.float32:
+    """The shift of all log-odds that best reconciles them with the size that the spheres suggest.
+
+    Where the images are clear a shift hardly changes the volume, so it stays near zero, however loose the spheres.
+    """
+    inside, outside = region.seeds
+    free = np.sort(log_odds[~inside & ~outside])
+    voxels = np.count_nonzero(inside) + free.size - np.searchsorted(free, -_SHIFTS)
+    radius_mm = _EXPECTED_RADIUS * np.sqrt(region.search.inner_mm * region.search.outer_mm)
+    surprise = np.log(voxels * region.grid.voxel_mm3 / (4 / 3 * np.pi * radius_mm**3)) / _VOLUME_SPREAD
+    # A normal prior on the shift, and Student's t with 5 degrees of freedom on the log volume.
+    return _SHIFTS[np.argmin((_SHIFTS / _SHIFT_SPREAD) ** 2 / 2 + 3 * np.log1p(surprise**2 / 5))]

@@ -5,6 +5,7 @@ A fitted network scores them (click.py), so after any change to their features, 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _WINDOW_VOXELS = 31  # odd, so that the middle is a voxel
 _WIDEST_WINDOW_MM = 700.0
 _LEVEL_STEP = 0.84
 _LEVELS = 24
+_FOOT = 0.35  # of the core's height above the background: where its slopes end
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +39,25 @@ class Window:
         view = pet.volume.grid
         grid = view.lattice(center_lps, spacing_mm, reach_mm or spacing_mm * _WINDOW_VOXELS / 2)
         seen = in_view(view, grid)
-        uptake = np.maximum(smooth(sample(pet.volume, grid), 0.6), 0) * (seen & ~pet.barred(grid))
+        uptake = np.maximum(smooth(sample(pet.volume, grid), 0.45), 0) * (seen & ~pet.barred(grid))
         return Window(grid, uptake, enclosed(uptake), seen)
+
+    @cached_property
+    def modes(self) -> np.ndarray:
+        return basins(self.uptake)
+
+    @cached_property
+    def background(self) -> float:
+        return background_uptake(self.uptake[::2, ::2, ::2][self.seen[::2, ::2, ::2]])
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
+    """A core above one level, with the slopes that climb to it. Those end at the valley toward any neighbour."""
+
     mask: Volume
     """A crop of its window."""
+    core_mm3: float
     window: Window
     level: float
     peak: float
@@ -58,7 +71,7 @@ def find_peak(pet: Side, click_lps: np.ndarray) -> tuple[np.ndarray, float]:
     """The local maximum that a click climbs to, and the uptake at the click."""
     window = Window.read(pet, pet.volume.grid.to_lps(pet.volume.grid.nearest(click_lps)), pet.volume.grid.voxel_mm)
     index = window.grid.nearest(click_lps)
-    peak = np.unravel_index(basins(window.uptake)[index], window.grid.shape)
+    peak = np.unravel_index(window.modes[index], window.grid.shape)
     return window.grid.to_lps(peak), float(window.uptake[index])
 
 
@@ -69,8 +82,8 @@ def outlines(pet: Side, peak_lps: np.ndarray) -> Iterator[Outline]:
     anchor = Volume(
         np.ones((1, 1, 1), bool), window.grid.crop(tuple(slice(i, i + 1) for i in window.grid.nearest(peak_lps)))
     )
-    for _ in range(_LEVELS if level > 0 else 0):
-        level *= _LEVEL_STEP
+    for step in [0.94, *[_LEVEL_STEP] * _LEVELS] if level > 0 else []:
+        level *= step
         while True:
             held = window.grid.to_index(anchor.grid.to_lps(np.argwhere(anchor.array)[:: anchor.array.size // 200 + 1]))
             seeds = tuple(np.clip(np.rint(held), 0, _WINDOW_VOXELS - 1).astype(int).T)
@@ -87,23 +100,28 @@ def outlines(pet: Side, peak_lps: np.ndarray) -> Iterator[Outline]:
         outline = _measure(window, mask, level)
         if outline is None:
             return
-        anchor = outline.mask
+        anchor = Volume(mask, window.grid).crop(box)
         yield outline
 
 
-def _measure(window: Window, whole: np.ndarray, level: float) -> Outline | None:
+def _measure(window: Window, core: np.ndarray, level: float) -> Outline | None:
+    low, typical, high, peak = quantiles(window.uptake[core], 0.15, 0.5, 0.85, 1.0)
+    foot = min(level, window.background + _FOOT * (high - window.background))
+    warm = window.uptake >= foot
+    whole = core | (warm & core.ravel().take(window.modes))
     box = bounding_box(whole, margin=3)
     mask, uptake, seen = whole[box], window.uptake[box], window.seen[box]
     close = dilate(mask)
     shell = close & ~mask
-    if seen[shell].mean() < 0.7:
+    if not shell.any() or seen[shell].mean() < 0.7:
         return None  # bounded more by the end of the scan than by falling uptake
     ring = dilate(close, 2) & ~close & seen
     around = uptake[ring if ring.any() else shell]
-    low, typical, high, peak = quantiles(uptake[mask], 0.15, 0.5, 0.85, 1.0)
     floor = 0.003 * peak
     background = max(background_uptake(around), floor)
-    lower, upper = quantiles(around, 0.25, 0.75)
+    lower, upper = quantiles(around[around >= min(0.4 * background, around.max())], 0.16, 0.75)
+    valley = uptake[shell & warm[box]]
+    core_voxels = np.count_nonzero(core)
 
     points = np.argwhere(mask)
     axes = np.sqrt(5 * np.linalg.eigvalsh(np.cov(points.T, bias=True) + np.eye(3) / 12))
@@ -117,13 +135,20 @@ def _measure(window: Window, whole: np.ndarray, level: float) -> Outline | None:
         blurred[mask].mean(),
         np.mean(uptake[mask] < level),
         np.log(np.count_nonzero(mask & (uptake == dilate(uptake)) & (uptake >= level)) + 1),
+        np.log(len(points) / core_voxels),
+        valley.size / np.count_nonzero(shell),
+        np.log(max(valley.mean() if valley.size else foot, floor) / peak),
+        np.log(max(foot, floor) / level),
     )
-    return Outline(Volume(mask, window.grid.crop(box)), window, level, peak, background, (upper - lower) / 1.35, shape)
+    outline = Volume(mask, window.grid.crop(box))
+    return Outline(
+        outline, core_voxels * window.grid.voxel_mm3, window, level, peak, background, background - lower, shape
+    )
 
 
 def describe_outlines(ladder: list[Outline]) -> list[np.ndarray]:
     """One array for each feature, with one value for each outline: its own shape, and how it follows the last."""
-    size = np.log([np.count_nonzero(o.mask.array) * o.mask.grid.voxel_mm3 for o in ladder])
+    size = np.log([o.core_mm3 for o in ladder])
     levels, peaks = np.log([o.level for o in ladder]), np.log([o.peak for o in ladder])
     shapes = np.array([o.shape for o in ladder]).T
     growth = np.minimum(np.diff(size, prepend=size[0] - 1, append=[size[-1] + 1.5, size[-1] + 3]), 1.5)

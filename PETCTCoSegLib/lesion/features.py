@@ -7,9 +7,10 @@ size. The fitted networks depend on this file: after any change, fit them again 
 import numpy as np
 
 from ..image.filters import along_axes, enclosed, interpolation, smooth
+from ..image.grid import Volume
 from ..image.study import AnatomyKind
 from .densities import log_ratio, quantiles, to_bins
-from .region import Region
+from .region import Region, equivalent_radius_mm
 
 _TISSUE_FEATURES = 14
 _BINS = 48
@@ -24,9 +25,9 @@ class Guess:
         self.near, self.far = smooth(chance, 1.3), smooth(chance, 3.5)
         self.core = chance >= 0.5 * chance.max()
         self.ring = (1 - chance) * (1 - self.near) * (np.minimum(self.far / self.far.max(), 0.1) + np.float32(1e-4))
-        plane = chance.sum(axis=0)
-        profiles = (chance.sum(axis=(1, 2)), plane.sum(axis=1), plane.sum(axis=0))
-        center = [float(profile @ np.arange(profile.size) / profile.sum()) for profile in profiles]
+        points = np.argwhere(self.core)
+        center = self._center = points.mean(axis=0)
+        self._spread = np.cov(points.T, bias=True) + np.eye(3) / 2
         self._zooms = {
             steps: [
                 interpolation(c + (np.arange(n) - c) * _RAY_STEP**steps, n)
@@ -44,6 +45,19 @@ class Guess:
             field = np.maximum(field, self.inward(field, steps))
         return field
 
+    def ellipsoid(self) -> list[np.ndarray]:
+        """Each voxel's radius in the ellipsoid of the guess's moments, and how far that stretches in its direction."""
+        offsets = np.ix_(
+            *[(np.arange(n) - c).astype(np.float32) for n, c in zip(self.core.shape, self._center, strict=True)]
+        )
+        k, j, i = offsets
+        p = np.linalg.inv(5 * self._spread).astype(np.float32)
+        squared = (p[2, 2] * i * i + 2 * p[1, 2] * i * j + p[1, 1] * j * j) + k * (
+            p[0, 0] * k + 2 * (p[0, 1] * j + p[0, 2] * i)
+        )
+        in_ball = (k * k + (j * j + i * i)) * np.cbrt(np.linalg.det(p))
+        return [np.sqrt(np.clip(squared, 0, 9)), np.log((in_ball + np.float32(0.05)) / (squared + np.float32(0.05)))]
+
     def local_means(self, field: np.ndarray) -> np.ndarray:
         """The field's mean nearby inside the contour, and nearby outside it."""
         weights = np.stack([self.chance, self.ring * 10]) + np.float32(1e-5)
@@ -56,7 +70,11 @@ def describe_shape(region: Region, guess: Guess) -> list[np.ndarray]:
     outward = np.minimum(region.radius_mm / np.float32(region.search.outer_mm), 1.2)
     inner_mm = np.float32(region.search.inner_mm)
     reach = np.full_like(outward, outward[guess.core].max())
-    return [guess.chance, guess.near, guess.far, outward, inner_mm / np.maximum(region.radius_mm, inner_mm), reach]
+    radius_mm = equivalent_radius_mm(Volume(guess.core, region.grid))
+    fill = np.full_like(outward, np.clip(np.log(radius_mm / np.sqrt(inner_mm * region.search.outer_mm)), -1, 0.7))
+    depth = inner_mm / np.maximum(region.radius_mm, inner_mm)
+    spheres = [outward, depth, np.log(outward / depth + 0.05), reach, fill]
+    return [guess.chance, guess.near, guess.far, *guess.ellipsoid(), *spheres]
 
 
 def background_uptake(values: np.ndarray) -> float:
@@ -79,6 +97,7 @@ def describe_uptake(pet: np.ndarray, guess: Guess) -> list[np.ndarray]:
     log_contrast = float(np.log((max(typical / background, 1.7) + 0.3) / 1.3))
     level = np.arcsinh(np.log((ratio + 0.3) / 1.3) / np.float32(log_contrast))
     inward_maximum, inward_minimum = guess.running_maximum(np.stack([level, -level]), (1, 2, 4))
+    mean_inside, mean_outside = guess.local_means(level)
     steepness = _steepness(level)
     return [
         linear,
@@ -92,7 +111,9 @@ def describe_uptake(pet: np.ndarray, guess: Guess) -> list[np.ndarray]:
         inward_maximum,
         inward_minimum,
         guess.running_maximum(level, (-1, -2)),
-        *guess.local_means(level),
+        mean_inside,
+        mean_outside,
+        np.arcsinh((2 * level - mean_inside - mean_outside) / np.maximum(mean_inside - mean_outside, 0.15)),
         steepness,
         enclosed(level),
         np.full_like(level, np.log(max(float(steepness[guess.near > 0.2 * guess.near.max()].mean()), 0.1))),

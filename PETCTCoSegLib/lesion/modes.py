@@ -6,16 +6,19 @@ from ..image.filters import neighbours
 
 
 def basins(uptake: np.ndarray) -> np.ndarray:
-    """For each voxel, the flat index of the maximum that it reaches by always stepping to its hottest neighbour."""
-    best, step = uptake.copy(), np.arange(uptake.size).reshape(uptake.shape)
-    for axis in range(3):  # the maximum over a cube, and where it lies, one axis at a time
-        values, indices = best.copy(), step.copy()
+    """For each voxel, the flat index of the maximum that it reaches by always stepping to its hottest neighbour.
+
+    Steps go through faces only: a diagonal one can cross the thin dip between two nodes.
+    """
+    index = np.arange(uptake.size).reshape(uptake.shape)
+    best, step = uptake.copy(), index.copy()
+    for axis in range(3):
         lower, upper = neighbours(axis)
         # Ties go to the lower index, so that a plateau drains to one voxel and not to each of its own.
         for here, there, beats in ((lower, upper, np.greater), (upper, lower, np.greater_equal)):
-            better = beats(values[there], best[here])
-            np.copyto(best[here], values[there], where=better)
-            np.copyto(step[here], indices[there], where=better)
+            better = beats(uptake[there], best[here])
+            np.copyto(best[here], uptake[there], where=better)
+            np.copyto(step[here], index[there], where=better)
     mode = step.ravel()
     while not np.array_equal(further := mode[mode], mode):
         mode = further

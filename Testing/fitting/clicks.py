@@ -16,7 +16,7 @@ from Testing.fitting.learn import draw_voxels
 
 
 def climb(example, rng):
-    """A random click's peak and outlines, and the merit of each."""
+    """A random click's peak and outlines, and the Dice of each."""
     pet, truth = Images.of(example.study).pet, example.pet_truth
     peak, _ = extent.find_peak(pet, ras_to_lps(Prompter(truth).click(rng, pet.volume).ras))
     ladder = list(extent.outlines(pet, peak))
@@ -24,10 +24,8 @@ def climb(example, rng):
     for outline in ladder:
         mask = outline.mask
         shared_mm3 = sample_mask(truth, mask.grid)[mask.array].sum() * mask.grid.voxel_mm3
-        precision = shared_mm3 / (mask.array.sum() * mask.grid.voxel_mm3)
-        recall = min(shared_mm3 / (truth.array.sum() * truth.grid.voxel_mm3), 1)
-        # The later passes grow a small outline more easily than they drop a neighbour from a large one.
-        merits.append(precision**1.5 * recall**0.7)
+        volumes_mm3 = mask.array.sum() * mask.grid.voxel_mm3 + truth.array.sum() * truth.grid.voxel_mm3
+        merits.append(2 * shared_mm3 / volumes_mm3)
     return peak, ladder, np.array(merits)
 
 
@@ -36,7 +34,7 @@ def outline_tables(examples):
     tables = []
     for example in examples:
         _, ladder, merits = climb(example, rng)
-        if ladder and merits.max() > 0.1:
+        if ladder and merits.max() > 0.4:
             table = np.stack(extent.describe_outlines(ladder), axis=1)
             # Repeated rows turn a merit from 0 to 1 into yes-or-no labels with that mean.
             labels = (merits / merits.max())[:, None] ** 2 > np.linspace(0.1, 0.9, 5)

@@ -13,7 +13,7 @@ from PETCTCoSegLib.lesion.region import equivalent_radius_mm
 from Testing.cases import Prompter, read_cases
 from Testing.fitting.simulate import Example, direction, log_uniform, simulate, texture
 
-COPIES_OF_EACH_PATIENT = 24
+COPIES_OF_EACH_PATIENT = 32
 SIMULATED = 700
 SIMULATED_WIDE = 500
 

@@ -17,8 +17,14 @@ from Testing.cases import read_cases, use_networks
 from Testing.fitting.clicks import correction_tables, outline_tables
 from Testing.fitting.examples import make_examples, make_wide_examples
 from Testing.fitting.learn import draw_voxels, fit_network
+from Testing.fitting.simulate import texture
 
 FOLDS = 3
+
+
+def _bias(region, rng):
+    """A pass errs more on a new patient than on those it has learnt from, and the next must expect that."""
+    return np.float32(rng.normal()) + texture(rng, 4, region.grid.shape)
 
 
 def fit_passes(pairs):
@@ -44,7 +50,9 @@ def fit_passes(pairs):
         both = [fit_network(rows) for rows in drawn]
         networks |= {f"{side} {name}": fitted for side, fitted in zip(estimate.SIDES, both, strict=True)}
         estimates = [
-            estimate.conclude(region, [decide(list(t)) for decide, t in zip(both, tables, strict=False)], use_pet)
+            estimate.conclude(
+                region, [decide(list(t)) + _bias(region, rng) for decide, t in zip(both, tables, strict=False)], use_pet
+            )
             for region, tables, use_pet in prepared
         ]
     return networks
@@ -63,7 +71,7 @@ def fit_all(pairs, outlines, held_out, path):
     rows = [row for patient, *row in outlines if patient not in held_out]
     networks["outline"] = fit_network(rows, hidden=(32, 16), alpha=0.3, batch_size=256, epochs_per_rate=2)
     save(networks, path)
-    for name, tables in correction_tables([example for example, _ in pairs]).items():
+    for name, tables in correction_tables([example for example, _ in pairs[::2]]).items():
         networks[name] = fit_network(tables)
     save(networks, path)
 

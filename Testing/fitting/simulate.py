@@ -66,6 +66,12 @@ class Scene:
         scaled = (self.points - np.float32(center)) @ matrix.astype(np.float32)
         return np.sqrt(np.einsum("...i,...i", scaled, scaled)) * (1 + roughness * texture(self.rng, 14).clip(-2, 2))
 
+    def spindle(self, mass):
+        """Like ``blob``, but a thinner and longer one along the longest axis of a mass."""
+        variances, axes = np.linalg.eigh(np.cov(self.points[mass].T))
+        radii = np.sqrt(5 * variances) * (0.6, 0.6, self.rng.uniform(1.1, 1.5))
+        return np.linalg.norm(self.points @ (axes / radii).astype(np.float32), axis=-1)
+
     def beyond_plane(self, distance_mm):
         """Depth beyond a gently curved surface at a distance from the lesion's centre."""
         bend = 0.08 * self.radius_mm * texture(self.rng, 4)
@@ -88,6 +94,8 @@ def simulate(rng, wide=False):
         shape = scene.blob((0, 0, 0), radius_mm, 0.4 if radius_mm > 16 else 0.25, rng.uniform(0, 0.17))
     if site != "plain" and rng.random() < 0.25:
         shape = np.minimum(shape, scene.blob(direction(rng) * 0.8 * radius_mm, 0.6 * radius_mm))
+    if site == "soft" and radius_mm > 16 and rng.random() < 0.5:  # a spindle: tapered ends along a muscle
+        shape = np.minimum(shape, scene.spindle(shape < 1))
     lesion = (shape < 1) & _paint_site(scene, site)
     if wide:
         _paint_organ_and_body(scene, site)
@@ -102,6 +110,7 @@ def simulate(rng, wide=False):
     others = Volume((beside > PET_LEVEL) & ~pet_truth, scene.grid)
 
     pet_mm = min(rng.uniform(2, 5.5), max(0.7 * fwhm_mm, 2), 0.8 * radius_mm)
+    pet_mm = max(pet_mm, scene.grid.voxel_mm)
     size_mm = scene.grid.spacing * SIZE
     noise = 0 if rng.random() < 0.1 else rng.uniform(0.03, 0.25)
     pet = scan_pet(Volume(scene.uptake, scene.grid), centered_grid(size_mm, pet_mm), fwhm_mm, noise, rng)
@@ -175,7 +184,7 @@ def _paint_neighbours(scene, lesion, height, site, fwhm_mm):
         toward = direction(rng)
         reach_mm = (scene.points[lesion] @ toward).max() + radius_mm + rng.uniform(-0.1, 0.5) * scene.radius_mm
         where = (scene.blob(toward * reach_mm, radius_mm, 0.15, 0.05) < 1) & (
-            gap_mm > rng.uniform(0.2, 0.7) * max(fwhm_mm, 0.5 * scene.radius_mm)
+            gap_mm > rng.uniform(0.3, 1) * max(fwhm_mm, 0.5 * scene.radius_mm)
         )
         hu = 40 if site == "plain" else rng.uniform(10, 60)
         scene.paint(where, hu, rng.uniform(0.7, 1.6), max(height * log_uniform(rng, 0.3, 3), 2))
