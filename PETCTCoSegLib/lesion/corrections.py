@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..image.filters import connected_to, dilate, smooth
-from ..image.grid import Volume, paste, union
+from ..image.grid import Grid, Volume, paste, union
 from . import network
 from .band import outline, soften
 from .features import Guess, describe_tissue, describe_uptake
@@ -23,6 +23,11 @@ class Correction:
 
     point_lps: np.ndarray
     include: bool
+
+    def voxels(self, side: Side) -> Grid:
+        """The voxel of an image that holds the point, or all that do where it lies on a face."""
+        view = side.volume.grid
+        return view.crop(view.box_around(side.point_from_work(self.point_lps), 1e-3 * view.voxel_mm))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +57,14 @@ def correct(images: Images, masks: list[Volume], corrections: Sequence[Correctio
     corrected = []
     for side, mask in zip(images.sides, masks, strict=True):
         seen_by = images.without_anatomy() if side is images.pet else images
-        points = [(side.point_from_work(c.point_lps), c.include) for c in corrections]
-        for correction, (point, include) in zip(corrections, points, strict=True):
-            if bool(mask.at(point)) != include and side.volume.grid.contains(point):
-                opposed = [c.point_lps for c in corrections if c.include != include]
+        voxels = [correction.voxels(side) for correction in corrections]
+        for correction, at_point in zip(corrections, voxels, strict=True):
+            if (paste(mask, at_point) != correction.include).any():
+                opposed = [other.point_lps for other in corrections if other.include != correction.include]
                 mask = _correct_one(seen_by, mask, correction, opposed)
-        for point, include in points:
-            if bool(mask.at(point)) != include and side.volume.grid.contains(point):
-                voxel = side.volume.grid.crop(tuple(slice(i, i + 1) for i in side.volume.grid.nearest(point)))
-                mask = _change(mask, Volume(np.ones(voxel.shape, bool), voxel), include)
+        for correction, at_point in zip(corrections, voxels, strict=True):
+            if (paste(mask, at_point) != correction.include).any():
+                mask = _change(mask, Volume(np.ones(at_point.shape, bool), at_point), correction.include)
         corrected.append(mask)
     return corrected
 

@@ -17,20 +17,21 @@ from .settings import Settings
 def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
     if images.anatomy is None and settings.graph == "anatomy-only":
         raise InputError("The anatomy-only graph needs a CT or MR. Load one, or choose another graph.")
+    seen = images.without_anatomy() if settings.graph == "pet-only" else images
     if settings.costs == "published":
-        energy = published_energy(images, search)
+        energy = published_energy(seen, search)
     else:
-        energy = default_energy(images, search, settings.graph != "anatomy-only")
+        energy = default_energy(seen, search, settings.graph != "anatomy-only")
 
     if images.anatomy is not None and settings.graph == "joint":
         cuts = minimum_cut(energy.graphs, energy.context)
         fields = [_field(energy, cut, likely) for cut, likely in zip(cuts, energy.chances, strict=True)]
         return Contours([outline(images.pet, fields[0]), cut_band(images, fields[1])])
 
-    used = {"pet-only": slice(0, 1), "anatomy-only": slice(1, 2)}.get(settings.graph, slice(None))
+    used = slice(1 if settings.graph == "anatomy-only" else 0, None)
     (cut,) = minimum_cut([fused(energy.graphs[used])])
     field = _field(energy, cut, np.mean(energy.chances[used], axis=0))
-    if images.anatomy is None or settings.graph == "pet-only":
+    if seen.anatomy is None:
         return Contours([outline(side, field) for side in images.sides])
     mask = cut_band(images, field)
     return Contours([images.carry(mask, images.anatomy, images.pet), mask])

@@ -20,6 +20,9 @@ from .settings import Settings
 
 _LEVEL = 0.4
 _SIGMOID_WIDTH = 0.15
+_HOTTER = 1.5
+_PRIOR_SCALE = 2.0
+_RING_RADII = 0.6
 _ITERATIONS = 3
 _BINS = 64
 _OUTSIDE_AIR_HU = -950
@@ -31,12 +34,13 @@ def likelihood(images: Images, search: Search, settings: Settings) -> Contours:
     region = Region.of_search(images, search, voxels_per_radius=22)
     inside, outside = region.seeds
     # Mode-seeking region growing: climb from the seeds to the hottest maximum, then grow down to 40% of it.
-    pet = np.where(outside, 0, region.pet)
-    modes = basins(pet)[inside]
-    mode = np.unravel_index(modes[np.argmax(pet.ravel()[modes])], pet.shape)
-    uptake = region.pet / max(float(pet[mode]), 1e-20)
+    modes = basins(np.where(outside, 0, region.pet))
+    summit = region.pet.ravel().take(modes)
+    uptake = region.pet / max(float(summit[inside].max()), 1e-20)
     hot = uptake >= _LEVEL
-    hot_spot = inside | connected_to(hot & ~outside, mode)
+    hotter_neighbours = summit > _HOTTER * summit[inside].max()
+    climbed = np.isin(modes, modes[inside & (summit == summit[inside].max())])
+    hot_spot = inside | connected_to(hot & ~outside & ~hotter_neighbours, climbed)
     pet_odds = (uptake - _LEVEL) / _SIGMOID_WIDTH  # the log of equation 3 over equation 4
 
     barred = outside | (hot & ~hot_spot)
@@ -55,7 +59,9 @@ def _joint_test(
     settings: Settings,
 ) -> np.ndarray:
     inside, outside = region.seeds
-    ring_voxels = max(round(0.6 * equivalent_radius_mm(Volume(hot_spot, region.grid)) / region.grid.voxel_mm), 2)
+    ring_voxels = max(
+        round(_RING_RADII * equivalent_radius_mm(Volume(hot_spot, region.grid)) / region.grid.voxel_mm), 2
+    )
     tissue = ~other_hot_spots & ~region.barred & ~_air_outside_body(region, anatomy) & region.anatomy_seen
     bins = to_bins(anatomy, *quantiles(anatomy[dilate(hot_spot, ring_voxels)], 0.01, 0.99), _BINS)
     guidance = 0 if settings.anatomy_only else pet_odds
@@ -83,6 +89,3 @@ def _spatial_log_odds(hot_spot: np.ndarray) -> np.ndarray:
     offsets = np.moveaxis(np.indices(hot_spot.shape), 0, -1) - points.mean(axis=0)
     squared = ((offsets @ precision) * offsets).sum(axis=-1)
     return (5 - squared) / (2 * _PRIOR_SCALE**2)  # a solid ellipsoid's surface lies at 5
-
-
-_PRIOR_SCALE = 2.0

@@ -1,7 +1,9 @@
 """The one way in to every method."""
 
+import itertools
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -9,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
+from ..image.grid import Grid, Volume, lps_to_ras, overlap, ras_to_lps
 from ..image.study import Study
 from .click import search_from_click
 from .corrections import Correction, correct, loosen
@@ -27,6 +29,7 @@ from .threshold import threshold
 _METHODS: dict[str, Callable[[Images, Search, Settings], Contours]] = dict(
     zip(METHODS, (graphcut, randomwalk, likelihood, threshold), strict=True)
 )
+_WIDEST_RATIO = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ def segment(
     first = _last_result.get(study)
     if first is None or first.request != request or not (corrections or settings.looseness):
         search = _search(images, prompt, settings)
-        first = _last_result[study] = _Uncorrected(request, search, _METHODS[method](images, search, settings))
+        contours = _METHODS[method](images, _narrowed(images, search, settings), settings)
+        first = _last_result[study] = _Uncorrected(request, search, contours)
 
     masks = [
         loosen(side, mask, settings.looseness) for side, mask in zip(images.sides, first.contours.masks, strict=True)
@@ -120,6 +124,15 @@ def _search(images: Images, prompt: Prompt, settings: Settings) -> Search:
     return replace(search, neighbours=search_from_click(images, center, True).neighbours) if settings.split else search
 
 
+def _narrowed(images: Images, search: Search, settings: Settings) -> Search:
+    """Spheres of very different radii say little about size, so a click at their centre says more."""
+    if search.outer_mm > _WIDEST_RATIO * search.inner_mm:
+        with suppress(InputError):
+            found = search_from_click(images, images.pet.point_from_work(search.center_lps), settings.split)
+            return found if found.outer_mm < 1.5 * search.outer_mm else search
+    return search
+
+
 def locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided: bool = False) -> np.ndarray:
     """A user's point in the PET's frame, once it is known to lie in both images."""
     point_ras = as_point(point_ras, name)
@@ -142,13 +155,15 @@ def locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided
 def _corrections(
     images: Images, include: Iterable[Iterable[float]], exclude: Iterable[Iterable[float]]
 ) -> list[Correction]:
-    wanted = [images.pet.point_in_work(locate(images, point, "An include point")) for point in include]
-    unwanted = [images.pet.point_in_work(locate(images, point, "An exclude point", True)) for point in exclude]
-    for side in images.sides:
-        voxels = [{side.volume.grid.nearest(side.point_from_work(p)) for p in points} for points in (wanted, unwanted)]
-        if voxels[0] & voxels[1]:
+    def read(points: Iterable[Iterable[float]], wanted: bool) -> list[Correction]:
+        name = "An include point" if wanted else "An exclude point"
+        return [Correction(images.pet.point_in_work(locate(images, p, name, not wanted)), wanted) for p in points]
+
+    included, excluded = read(include, True), read(exclude, False)
+    for side, one, other in itertools.product(images.sides, included, excluded):
+        if all(axis.stop > axis.start for axis in overlap(one.voxels(side), other.voxels(side))[0]):
             raise InputError("An include point and an exclude point lie in one voxel. Remove one of them.")
-    return [Correction(point, True) for point in wanted] + [Correction(point, False) for point in unwanted]
+    return included + excluded
 
 
 def _fingerprint(mask: Volume) -> Hashable:

@@ -10,9 +10,12 @@ from PETCTCoSegLib.lesion import extent
 from PETCTCoSegLib.lesion.click import search_from_outline
 from PETCTCoSegLib.lesion.corrections import Correction, propose
 from PETCTCoSegLib.lesion.estimate import estimate
-from PETCTCoSegLib.lesion.images import Images
+from PETCTCoSegLib.lesion.images import Images, Side
 from Testing.cases import Prompter
+from Testing.fitting.examples import healthy_body
 from Testing.fitting.learn import draw_voxels
+
+BACKGROUND_CLICKS = 400
 
 
 def climb(example, rng):
@@ -39,6 +42,18 @@ def outline_tables(examples):
             # Repeated rows turn a merit from 0 to 1 into yes-or-no labels with that mean.
             labels = (merits / merits.max())[:, None] ** 2 > np.linspace(0.1, 0.9, 5)
             tables.append((example.patient, np.repeat(table, 5, axis=0), labels.ravel()))
+    return tables + _background_tables(rng)
+
+
+def _background_tables(rng):
+    """Clicks on ordinary tissue: no outline of theirs is a lesion, short of one that reaches a hot organ."""
+    body, places = healthy_body()
+    tables = []
+    for place in rng.choice(places, BACKGROUND_CLICKS):
+        ladder = list(extent.outlines(Side(body), extent.find_peak(Side(body), place)[0]))
+        if ladder:
+            table = np.stack(extent.describe_outlines(ladder), axis=1)[[outline.peak < 4 for outline in ladder]]
+            tables.append((None, np.repeat(table, 5, axis=0), np.zeros(5 * len(table), bool)))
     return tables
 
 

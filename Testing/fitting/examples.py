@@ -1,20 +1,22 @@
 """What the networks learn from: varied copies of the sarcomas, and simulated lesions."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import SimpleITK as sitk
 
-from PETCTCoSegLib import Study
-from PETCTCoSegLib.image.filters import smooth
+from PETCTCoSegLib import Study, load
+from PETCTCoSegLib.image.filters import dilate, smooth
 from PETCTCoSegLib.image.grid import Grid, Volume, ras_to_lps
 from PETCTCoSegLib.image.resample import sample, sample_mask
 from PETCTCoSegLib.lesion.region import equivalent_radius_mm
-from Testing.cases import Prompter, read_cases
-from Testing.fitting.simulate import Example, direction, log_uniform, simulate, texture
+from Testing.cases import DATA, Prompter, read_cases
+from Testing.fitting.simulate import Example, direction, insert, log_uniform, simulate, texture
 
 COPIES_OF_EACH_PATIENT = 32
-SIMULATED = 700
+SIMULATED = 650
+INSERTED = 150
 SIMULATED_WIDE = 500
 
 
@@ -33,12 +35,29 @@ def make_examples():
             anatomy, kind = (mr, "MR") if copy % 4 == 3 else (ct, "CT")
             examples.append(_vary(pet, anatomy, kind, truth, case.id, rng))
     examples += [simulate(rng) for _ in range(SIMULATED)]
+    examples += _inserted(rng, INSERTED)
     return [(example, _draw_spheres(example, rng)) for example in examples]
 
 
 def make_wide_examples():
     rng = np.random.default_rng(2)
-    return [simulate(rng, wide=True) for _ in range(SIMULATED_WIDE)]
+    return [simulate(rng, wide=True) for _ in range(SIMULATED_WIDE)] + _inserted(rng, 3 * INSERTED)
+
+
+@cache
+def healthy_body():
+    """A real whole-body PET from above its thigh tumour, and its voxels of ordinary uptake."""
+    pet = Volume.of(load(DATA / "dicom" / "whole-body-001.zip", anatomy_series="none").pet).upright()
+    pet = pet.crop((slice(50, pet.grid.shape[0]), *(slice(0, n) for n in pet.grid.shape[1:])))
+    usual = smooth(pet.array, 1)
+    return pet, pet.grid.to_lps(np.argwhere((smooth(pet.array, 3) > 0.4) & (dilate(usual, 3) < 4.5))[::3])
+
+
+def _inserted(rng, count):
+    pet, places = healthy_body()
+    below_top_mm = pet.grid.corners()[:, 2].max() - places[:, 2]
+    neck, rest = places[(below_top_mm > 35) & (below_top_mm < 190)], places[below_top_mm > 35]
+    return [insert(rng, pet, neck if rng.random() < 0.4 else rest) for _ in range(count)]
 
 
 def _draw_spheres(example, rng):

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from PETCTCoSegLib import Study
 from PETCTCoSegLib.image.filters import along_axes, interpolation, smooth
-from PETCTCoSegLib.image.grid import Volume
+from PETCTCoSegLib.image.grid import Grid, Volume
 from PETCTCoSegLib.image.phantom import FWHM_PER_SIGMA, centered_grid, scan_pet
 from PETCTCoSegLib.image.resample import sample
 
@@ -103,11 +103,7 @@ def simulate(rng, wide=False):
     neighbours = _paint_neighbours(scene, lesion, height, site, fwhm_mm)
     avid = _paint_lesion(scene, lesion, shape, height, site)
 
-    sigma = fwhm_mm / FWHM_PER_SIGMA / scene.grid.spacing
-    blurred = smooth(avid, sigma)
-    beside = smooth(neighbours, sigma)
-    pet_truth = (blurred > PET_LEVEL * blurred.max()) & (blurred > beside)
-    others = Volume((beside > PET_LEVEL) & ~pet_truth, scene.grid)
+    pet_truth, others = _pet_contours(scene, avid, neighbours, fwhm_mm)
 
     pet_mm = min(rng.uniform(2, 5.5), max(0.7 * fwhm_mm, 2), 0.8 * radius_mm)
     pet_mm = max(pet_mm, scene.grid.voxel_mm)
@@ -129,6 +125,33 @@ def simulate(rng, wide=False):
     # In lung windows a contour takes in the partial-volume rim.
     drawn = smooth(lesion, 0.8 / scene.grid.spacing) > 0.3 if site == "lung" else lesion
     return Example(study, Volume(pet_truth, scene.grid), Volume(drawn, scene.grid), None, others)
+
+
+def insert(rng, host, places):
+    """A simulated lesion, often with others beside it, added to a real PET at one of some places."""
+    radius_mm, fwhm_mm = log_uniform(rng, 4, 24), rng.uniform(5.5, 9)
+    scene = Scene(rng, radius_mm, 7)
+    shape = scene.blob((0, 0, 0), radius_mm, 0.25, rng.uniform(0, 0.15))
+    height = log_uniform(rng, 2.5, 14) * (1 + (0.5 * fwhm_mm / radius_mm) ** 2)
+    neighbours = _paint_neighbours(scene, shape < 1, height, "soft", fwhm_mm, organs=False)
+    avid = _paint_lesion(scene, shape < 1, shape, height, "soft")
+    pet_truth, others = _pet_contours(scene, avid, neighbours, fwhm_mm)
+
+    place, zoom = rng.choice(places), rng.uniform(0.7, 1.05)
+    around = host.crop(host.grid.box_around(place, 220))
+    grid = Grid(around.grid.shape, (around.grid.origin - place) * zoom, around.grid.steps * zoom)
+    usual = max(float(around.array[grid.box_around((0, 0, 0), 12)].mean()), 1.0)
+    added = Volume(smooth(scene.uptake, fwhm_mm / FWHM_PER_SIGMA / scene.grid.spacing), scene.grid).padded(4)
+    pet = Volume(around.array + np.float32(usual) * sample(added, grid), grid)
+    truth = Volume(pet_truth, scene.grid)
+    return Example(Study(pet.to_image()), truth, truth, None, others)
+
+
+def _pet_contours(scene, avid, neighbours, fwhm_mm):
+    """The lesion's metabolic contour, and its neighbours'."""
+    own, beside = (smooth(part, fwhm_mm / FWHM_PER_SIGMA / scene.grid.spacing) for part in (avid, neighbours))
+    contour = (own > PET_LEVEL * own.max()) & (own > beside)
+    return contour, Volume((beside > PET_LEVEL) & ~contour, scene.grid)
 
 
 def _paint_site(scene, site):
@@ -173,14 +196,16 @@ def _paint_organ_and_body(scene, site):
             scene.uptake[scene.blob(center, radius_mm, 0.2, rng.uniform(0, 0.1)) > 1] *= outside_share
 
 
-def _paint_neighbours(scene, lesion, height, site, fwhm_mm):
+def _paint_neighbours(scene, lesion, height, site, fwhm_mm, organs=True):
     """Other nodes, and large hot organs. Each stands just far enough off for a dip to show between."""
     rng = scene.rng
     painted = np.zeros(scene.grid.shape, bool)
     count = rng.choice([0, 0, 0, 0, 1] if scene.radius_mm > 20 else [0, 0, 0, 1, 1, 2, 3])
     gap_mm = ndimage.distance_transform_edt(~lesion, scene.grid.spacing) if count else None
     for _ in range(count):
-        radius_mm = scene.radius_mm * (log_uniform(rng, 0.5, 1.6) if rng.random() < 0.7 else rng.uniform(2, 5))
+        radius_mm = scene.radius_mm * (
+            log_uniform(rng, 0.5, 1.6) if not organs or rng.random() < 0.7 else rng.uniform(2, 5)
+        )
         toward = direction(rng)
         reach_mm = (scene.points[lesion] @ toward).max() + radius_mm + rng.uniform(-0.1, 0.5) * scene.radius_mm
         where = (scene.blob(toward * reach_mm, radius_mm, 0.15, 0.05) < 1) & (

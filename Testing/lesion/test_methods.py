@@ -59,7 +59,9 @@ def test_the_histogram_density_is_the_weighted_kernel_density():
 def test_every_voxel_climbs_to_a_local_maximum():
     uptake = ndimage.gaussian_filter(np.random.default_rng(0).random((12, 13, 14)), 1)
     modes = basins(uptake)
-    assert set(modes.ravel()) == set(np.flatnonzero(uptake == ndimage.maximum_filter(uptake, 3)))
+    assert set(modes.ravel()) == set(
+        np.flatnonzero(uptake == ndimage.maximum_filter(uptake, footprint=ndimage.generate_binary_structure(3, 1)))
+    )
     assert (uptake.ravel()[modes] >= uptake).all()
     assert np.unique(basins(np.ones((4, 4, 4)))).size == 1
 
