@@ -22,6 +22,8 @@ class File:
     path: Path
     member: str | None = None
     """Its name inside the zip at ``path``."""
+    header_end: int = 0
+    """Where its pixels begin, once its header has been read."""
 
     @property
     def name(self) -> str:

@@ -1,18 +1,31 @@
-"""One run of SimpleITK's optimiser on Mattes's mutual information."""
+"""Improving and judging one linear transform."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import optimize
 
-from ..image.grid import Grid, Volume, bounding_box
-from ..image.resample import in_view, sample
-from ..image.transforms import jacobian, move_points
+from ..image.grid import bounding_box
+from ..image.resample import in_view
+from ..image.transforms import jacobian, move_points, move_points_back
+from .metric import interpolate, mutual_information
 from .pair import Pair
 
-_BINS = 24
-_LEVELS = 8
+Model = Literal["shift", "rigid", "affine"]
+
 FEWEST_VOXELS = 200
+_JUDGING_SAMPLES = 20_000
+_SETTLED_VOXELS = 0.03
+_GAIN = 30
+"""Brings the cost's curvature near 1, which the optimiser assumes at first."""
+# A correction's matrix is Cayley's transform of a weighted sum of these, which for skew ones is a rotation.
+_GENERATORS = {
+    "shift": np.zeros((0, 3, 3)),
+    "rigid": np.cross(np.eye(3)[:, None], np.eye(3)),
+    "affine": np.eye(9).reshape(9, 3, 3),
+}
 
 
 @dataclass(frozen=True)
@@ -28,55 +41,74 @@ class Match:
         return self.voxels * self.information
 
 
+class _Samples:
+    """Some of the PET's voxels that a transform takes into the anatomy: always the same for the same input."""
+
+    def __init__(self, pair: Pair, transform: sitk.Transform, most: int, region: np.ndarray | None) -> None:
+        self._anatomy = pair.anatomy
+        if region is None:
+            box = pair.pet.grid.box_around(move_points_back(transform, pair.anatomy.grid.corners()))
+        else:
+            box = bounding_box(region)
+        pet = pair.pet.crop(box)
+        wanted = True if region is None else region[box]
+        used = np.flatnonzero(in_view(pair.anatomy.grid, pet.grid, transform) & wanted)
+        self.voxels = len(used)
+        if self.voxels < FEWEST_VOXELS:
+            return
+        if self.voxels > most:
+            used = np.sort(np.random.default_rng(0).choice(used, most, replace=False))
+        indices = np.array(np.unravel_index(used, pet.grid.shape))
+        middle = indices.mean(axis=1)
+        self.center = pet.grid.to_lps(middle)
+        self.offsets = np.einsum("ab,bn->an", pet.grid.steps, indices - middle[:, None]).astype(np.float32)
+        self._values = pet.array.ravel()[used]
+        self._to_index = np.linalg.solve(pair.anatomy.grid.steps, jacobian(transform, self.center))
+        self._center_index = pair.anatomy.grid.to_index(move_points(transform, self.center))
+
+    def information(self, matrix: np.ndarray, shift: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """After a correction about ``center`` in the PET's frame; with its derivatives by that matrix and shift."""
+        indices = np.einsum("ab,bn->an", (self._to_index @ matrix).astype(np.float32), self.offsets)
+        indices += (self._center_index + self._to_index @ shift).astype(np.float32)[:, None]
+        moving, gradient = interpolate(self._anatomy.array, indices)
+        value, slopes = mutual_information(self._values, moving)
+        gradient *= slopes
+        by_matrix = np.einsum("an,bn->ab", gradient, self.offsets)
+        return value, self._to_index.T @ by_matrix, self._to_index.T @ gradient.sum(axis=1)
+
+
 def fit(
-    pair: Pair,
-    start: sitk.Transform,
-    model: sitk.Transform,
-    reach_mm: float,
-    iterations: int,
-    samples: int,
-    region: np.ndarray | None = None,
+    pair: Pair, start: sitk.Transform, model: Model, reach_mm: float, samples: int, region: np.ndarray | None = None
 ) -> sitk.Transform:
-    """``start``, which is linear, after the correction of ``model``'s kind that best aligns the PET's ``region``.
-
-    The optimiser takes no parameter scales, so it works in a space whose origin is the region's middle and whose unit
-    is its radius. There a radian, a unit of strain and a unit of shift move its voxels about equally far.
-    """
-    pet, anatomy = pair.pet, pair.anatomy
-    used = in_view(anatomy.grid, pet.grid, start) & (True if region is None else region)
-    if np.count_nonzero(used) < FEWEST_VOXELS:
+    """``start``, which is linear, after the correction that best aligns the PET, or a ``region`` of its voxels."""
+    voxels = _Samples(pair, start, samples, region)
+    if voxels.voxels < FEWEST_VOXELS:
         return start
-    mask = Volume(used, pet.grid).trimmed()
-    points = mask.grid.to_lps(np.argwhere(mask.array))
-    center, radius = points.mean(axis=0), float(np.sqrt(2 / 3 * points.var(axis=0).sum()))
-    matrix, moved_center = jacobian(start, center), move_points(start, center)
-    near = anatomy.crop(anatomy.grid.box_around(move_points(start, mask.grid.corners()), 2 * reach_mm))
-    back = np.linalg.inv(matrix)
+    # Scaled so that a unit of any parameter moves the samples by about one PET voxel.
+    generators = _GENERATORS[model] * pair.voxel_mm / np.sqrt(2 * np.mean(voxels.offsets**2))
 
-    def scaled(grid: Grid, origin: np.ndarray, turn: np.ndarray) -> Grid:
-        return Grid(grid.shape, turn @ (grid.origin - origin) / radius, turn @ grid.steps / radius)
+    bound = reach_mm / pair.voxel_mm
 
-    fixed_grid = scaled(mask.grid, center, np.eye(3))
-    fixed = Volume(pet.array[bounding_box(used)], fixed_grid)
-    moving = _extended(near, reach_mm)
-    method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMattesMutualInformation(_BINS)
-    method.SetMetricFixedMask(Volume(mask.array, fixed_grid).to_image())
-    method.SetMetricSamplingStrategy(method.NONE if samples >= len(points) else method.RANDOM)
-    method.SetMetricSamplingPercentage(min(samples / len(points), 1.0), seed=1)
-    method.MetricUseFixedImageGradientFilterOff()
-    method.MetricUseMovingImageGradientFilterOff()
-    method.SetInterpolator(sitk.sitkLinear)
-    bound = reach_mm / radius
-    if any(model.GetParameters()):  # an affine matrix: L-BFGS-B has only one pair of bounds for all parameters
-        method.SetOptimizerAsRegularStepGradientDescent(bound / 6, bound / 200, iterations, 0.6, 1e-9)
-    else:
-        method.SetOptimizerAsLBFGSB(1e-5, iterations, 10, 2 * iterations, 1e10, -bound, bound)
-    method.SetNumberOfWorkUnits(1)  # more of them add up in another order, and the result would depend on the machine
-    method.SetInitialTransform(model, inPlace=True)
-    method.Execute(fixed.to_image(), Volume(moving.array, scaled(moving.grid, moved_center, back)).to_image())
-    origin = np.zeros(3)
-    return affine(matrix @ jacobian(model, origin), center, moved_center + matrix @ move_points(model, origin) * radius)
+    def inverse_half(parameters: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(np.eye(3) - np.tensordot(parameters[3:], generators, 1) / 2)
+
+    def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        half = inverse_half(parameters)
+        value, by_matrix, by_shift = voxels.information(2 * half - np.eye(3), parameters[:3] * pair.voxel_mm)
+        slopes = np.concatenate([by_shift * pair.voxel_mm, np.tensordot(generators, half.T @ by_matrix @ half.T)])
+        beyond = parameters - np.clip(parameters, -bound, bound)
+        return beyond @ beyond - _GAIN * value, 2 * beyond - _GAIN * slopes
+
+    def stop_once_settled(intermediate_result: optimize.OptimizeResult) -> None:
+        path.append(intermediate_result.x)
+        if len(path) > 3 and np.abs(path[-1] - path[-3]).max() < _SETTLED_VOXELS:
+            raise StopIteration
+
+    path = [np.zeros(3 + len(generators))]
+    options = {"maxiter": 30, "gtol": 0.01}
+    best = optimize.minimize(cost, path[0], jac=True, method="BFGS", callback=stop_once_settled, options=options).x
+    matrix = jacobian(start, voxels.center) @ (2 * inverse_half(best) - np.eye(3))
+    return affine(matrix, voxels.center, move_points(start, voxels.center + best[:3] * pair.voxel_mm))
 
 
 def affine(matrix: np.ndarray, point_lps: np.ndarray, moved_lps: np.ndarray) -> sitk.Transform:
@@ -85,31 +117,17 @@ def affine(matrix: np.ndarray, point_lps: np.ndarray, moved_lps: np.ndarray) -> 
 
 
 def match(pair: Pair, transform: sitk.Transform, region: np.ndarray | None = None) -> Match:
-    pet, anatomy = pair.pet, pair.anatomy
-    used = in_view(anatomy.grid, pet.grid, transform) & (True if region is None else region)
-    if np.count_nonzero(used) < FEWEST_VOXELS:
+    voxels = _Samples(pair, transform, _JUDGING_SAMPLES, region)
+    if voxels.voxels < FEWEST_VOXELS:
         return Match(0, 0.0)
-    mask = Volume(used, pet.grid).trimmed()
-    uptake = pet.array[bounding_box(used)]
-    tissue = sample(anatomy, mask.grid, transform)
-    a, b = (np.minimum(values[mask.array] * _LEVELS, _LEVELS - 1).astype(int) for values in (uptake, tissue))
-    joint = np.bincount(a * _LEVELS + b, minlength=_LEVELS**2).reshape(_LEVELS, _LEVELS) / len(a)
-    independent = joint.sum(axis=0) * joint.sum(axis=1)[:, None]
-    information = np.sum(joint[joint > 0] * np.log(joint[joint > 0] / independent[joint > 0]))
-    return Match(int(mask.array.sum()), float(information))
+    return Match(voxels.voxels, voxels.information(np.eye(3), np.zeros(3))[0])
 
 
 def distinctness(details: Pair, transform: sitk.Transform, region: np.ndarray | None = None) -> float:
     """How many times better the details agree here than a little to the side. Near 1, they agree only by chance."""
-    origin = np.zeros(3)
-    matrix, moved = jacobian(transform, origin), move_points(transform, origin)
-    steps = 2.5 * details.voxel_mm * np.vstack([np.eye(3), -np.eye(3)])
-    aside = [match(details, affine(matrix, origin, moved + step), region).information for step in steps]
-    return match(details, transform, region).information / max(float(np.median(aside)), 1e-9)
-
-
-def _extended(volume: Volume, margin_mm: float) -> Volume:
-    """Edge values continue outward. Otherwise samples drop out as the image moves, and the metric jumps."""
-    border = np.ceil(margin_mm / volume.grid.spacing).astype(int)
-    grid = volume.grid.crop(tuple(slice(-b, n + b) for b, n in zip(border.tolist(), volume.grid.shape, strict=True)))
-    return Volume(np.pad(volume.array, np.column_stack([border, border]), mode="edge"), grid)
+    voxels = _Samples(details, transform, _JUDGING_SAMPLES, region)
+    if voxels.voxels < FEWEST_VOXELS:
+        return 0.0
+    shifts = 2.5 * details.voxel_mm * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    here, *aside = (voxels.information(np.eye(3), shift)[0] for shift in shifts)
+    return here / max(float(np.median(aside)), 1e-9)

@@ -13,12 +13,13 @@ from ..image.study import Registration
 from ..image.transforms import jacobian, move_points
 from .fitting import affine, distinctness, fit, match
 from .pair import Pair, Views
-from .rigid import LEAST_DISTINCTNESS
+from .rigid import CLEAR_DISTINCTNESS
 
-_MOST_BLOCKS = 64
+_MOST_BLOCKS = 150
 _LEAST_GAIN = 1.03
-_MOST_STRAIN = 0.2
+_MOST_STRAIN = 0.35
 _LESION_REACH_VOXELS = 6
+_LESION_DISTINCTNESS = 2.3
 _STARTS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
 
@@ -30,7 +31,7 @@ def refine_locally_affine(views: Views, rigid: Registration) -> Registration:
     pair = views.enhanced
     shared = in_view(pair.anatomy.grid, pair.pet.grid, rigid.transform) & (views.outlines.pet.array > 0.2)
     points = pair.pet.grid.to_lps(np.argwhere(shared))
-    step_mm = max(10 * pair.voxel_mm, math.cbrt(len(points) * pair.pet.grid.voxel_mm3 / _MOST_BLOCKS))
+    step_mm = max(8 * pair.voxel_mm, math.cbrt(len(points) * pair.pet.grid.voxel_mm3 / _MOST_BLOCKS))
     grid = pair.pet.grid.lattice(points, step_mm / 4, 2 * step_mm)
     nodes = _points(grid)
     # The small constant lets the correction fade to nothing away from the blocks.
@@ -78,7 +79,7 @@ def align_locally(
     failure = None
     if length_mm > reach_mm:
         failure = f"The best fit is {length_mm:.0f} mm away, further than breathing moves a lesion."
-    elif distinctness(views.details, best, region) < 2 * LEAST_DISTINCTNESS:
+    elif distinctness(views.details, best, region) < _LESION_DISTINCTNESS:
         failure = "The anatomy shows nothing here that matches the lesion's shape."
     fade_mm = max(3 * length_mm, 2 * voxel_mm)  # tissue is then compressed by half at most
     grid = pet_grid.lattice(center_lps, min(fade_mm, inner_mm) / 4, inner_mm + 1.25 * fade_mm)
@@ -89,7 +90,7 @@ def align_locally(
 
 def _best_shift(views: Views, starts: list[sitk.Transform], region: np.ndarray) -> sitk.Transform:
     pair = views.enhanced
-    fits = [fit(pair, start, sitk.TranslationTransform(3), 3 * pair.voxel_mm, 15, 10_000, region) for start in starts]
+    fits = [fit(pair, start, "shift", 3 * pair.voxel_mm, 10_000, region) for start in starts]
     return max(fits, key=lambda transform: match(pair, transform, region).evidence)
 
 
@@ -98,19 +99,21 @@ def _block_correction(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Strain and shift in the PET's frame, unless the block has too little structure to be believed."""
     pair = views.enhanced
-    reach_mm = 3 * pair.voxel_mm
-    shifted = fit(pair, rigid, sitk.TranslationTransform(3), reach_mm, 10, 5000, region)
-    local = fit(pair, shifted, sitk.AffineTransform(3), reach_mm, 25, 5000, region)
+    reach_mm = 4 * pair.voxel_mm
+    shifted = fit(pair, rigid, "shift", reach_mm, 5000, region)
     back = np.linalg.inv(jacobian(rigid, center))
-    strain = back @ jacobian(local, center) - np.eye(3)
-    shift = back @ (move_points(local, center) - move_points(rigid, center))
-    believable = (
-        np.linalg.norm(strain, 2) <= _MOST_STRAIN
-        and np.linalg.norm(shift) <= reach_mm
-        and match(pair, local, region).information > _LEAST_GAIN * match(pair, rigid, region).information
-        and distinctness(views.details, local, region) >= LEAST_DISTINCTNESS
-    )
-    return (strain, shift) if believable else None
+    needed = _LEAST_GAIN * match(pair, rigid, region).information
+    for local in (fit(pair, shifted, "affine", reach_mm, 5000, region), shifted):
+        strain = back @ jacobian(local, center) - np.eye(3)
+        shift = back @ (move_points(local, center) - move_points(rigid, center))
+        if (
+            np.linalg.norm(strain, 2) <= _MOST_STRAIN
+            and np.linalg.norm(shift) <= reach_mm
+            and match(pair, local, region).information > needed
+            and distinctness(views.details, local, region) >= CLEAR_DISTINCTNESS
+        ):
+            return strain, shift
+    return None
 
 
 def _points(grid: Grid) -> np.ndarray:

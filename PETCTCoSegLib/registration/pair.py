@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 from ..errors import InputError
 from ..image import checks
-from ..image.filters import smooth
 from ..image.grid import Grid, Volume
-from ..image.resample import sample
 
 _MOST_VOXELS = 3e6
 # Roughly how much FDG air, fat and soft tissue take up.
@@ -64,7 +63,7 @@ class Pair:
         Grey values alone mislead: activity that spills over the skin pulls the PET inward, and an MR's shading pulls
         it aside. The contrast of linear values changes sign right at an edge, however strong or blurred that is.
         """
-        sigma_mm = 1.5 * self.voxel_mm
+        sigma_mm = 3 * self.voxel_mm
         pet, anatomy = _contrast(self.pet, sigma_mm, _PET_NOISE), _contrast(self.anatomy, sigma_mm, _ANATOMY_NOISE)
         return Pair(pet, anatomy, self.voxel_mm)
 
@@ -95,20 +94,27 @@ class Views:
     @staticmethod
     def of(pair: Pair) -> Views:
         outlines, details = pair.outlines(), pair.details()
-        return Views(outlines, outlines.mixed(details, 0.6), details)
+        return Views(outlines, outlines.mixed(details, 0.85), details)
 
 
 def blurred(volume: Volume, sigma_mm: float) -> Volume:
-    return Volume(smooth(volume.array, sigma_mm / volume.grid.spacing), volume.grid)
+    """Not by matrix products: on arrays of this size their threads stall when the machine is busy."""
+    sigmas = sigma_mm / volume.grid.spacing
+    return Volume(ndimage.gaussian_filter(volume.array, sigmas, mode="nearest", truncate=2.5), volume.grid)
 
 
 def coarsened(volume: Volume, spacing_mm: float) -> Volume:
-    """Averaged onto voxels of about this size, over the same field of view. No axis gets finer."""
-    grid = volume.grid
-    shape = np.clip(np.rint(grid.spacing * grid.shape / spacing_mm), np.minimum(grid.shape, 4), grid.shape).astype(int)
-    ratios = grid.shape / shape
-    coarse = Grid(tuple(shape.tolist()), grid.to_lps((ratios - 1) / 2), grid.steps * ratios)
-    return Volume(sample(volume, coarse), coarse)
+    """The means of whole blocks of voxels, of about this size."""
+    grid, array = volume.grid, volume.array
+    factors = np.clip(np.rint(spacing_mm / grid.spacing), 1, np.maximum(np.array(grid.shape) // 4, 1)).astype(int)
+    for axis, factor in enumerate(factors):
+        lines = np.moveaxis(array, axis, 0)
+        end = len(lines) // factor * factor
+        total = lines[:end:factor].astype(np.float32)
+        for first in range(1, factor):
+            total += lines[first:end:factor]
+        array = np.moveaxis(total / np.float32(factor), 0, axis)
+    return Volume(np.ascontiguousarray(array), Grid(array.shape, grid.to_lps((factors - 1) / 2), grid.steps * factors))
 
 
 def _reduced(volume: Volume, spacing_mm: float) -> Volume:
@@ -129,6 +135,6 @@ def _contrast(volume: Volume, sigma_mm: float, noise: float) -> Volume:
     # Slopes continue past the rim. Otherwise the end of the field of view would be an edge, and be aligned.
     border = np.ceil(2.5 * sigma_mm / volume.grid.spacing).astype(int)
     extended = np.pad(volume.array, np.column_stack([border, border]), mode="reflect", reflect_type="odd")
-    detail = volume.array - smooth(extended, sigma_mm / volume.grid.spacing)[tuple(map(slice, border, -border))]
+    detail = volume.array - blurred(Volume(extended, volume.grid), sigma_mm).array[tuple(map(slice, border, -border))]
     strength = np.sqrt(blurred(Volume(detail**2, volume.grid), sigma_mm).array + noise**2)
     return Volume(np.clip(0.5 + detail / strength / 4, 0, 1), volume.grid)

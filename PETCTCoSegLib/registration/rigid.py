@@ -10,18 +10,25 @@ from .fitting import affine, distinctness, fit, match
 from .pair import Views
 from .search import likely_shifts
 
-MOST_DEGREES = 25.0
-"""Both images are in patient coordinates. A fit that turns further has matched unrelated outlines."""
-LEAST_DISTINCTNESS = 1.15
+_MOST_ROUNDS = 3
+CLEAR_DISTINCTNESS = 1.5
+# Both images are in patient coordinates, and a limb may be turned. But unrelated outlines can often be turned until
+# they match, so a larger turn needs stronger evidence.
+_DEGREES, _DISTINCTNESS_NEEDED = (10, 50), (1.15, CLEAR_DISTINCTNESS)
 
 
 def register_rigidly(views: Views) -> Registration:
     coarse, voxel_mm, origin = views.outlines.halved(), views.outlines.voxel_mm, np.zeros(3)
     starts = [affine(np.eye(3), origin, shift) for shift in (origin, *likely_shifts(views.outlines, 3))]
-    rough = [fit(coarse, start, sitk.Euler3DTransform(), 5 * voxel_mm, 15, 3000) for start in starts]
-    transform = max(rough, key=lambda candidate: match(coarse, candidate).evidence)
-    for samples in (8000, 40_000):
-        transform = fit(views.enhanced, transform, sitk.Euler3DTransform(), 2.5 * voxel_mm, 15, samples)
+    rough = [fit(coarse, start, "rigid", 8 * voxel_mm, 4000) for start in starts]
+    best = max(rough, key=lambda candidate: match(coarse, candidate).evidence)
+    # Outlines can lead astray where the skin lay differently, so the images' own placement gets a second chance.
+    fits = [fit(views.enhanced, start, "rigid", 5 * voxel_mm, 8000) for start in (best, starts[0])]
+    transform = max(fits, key=lambda candidate: match(views.enhanced, candidate).evidence)
+    for _ in range(_MOST_ROUNDS):  # each round reaches only so far, and then chooses its voxels afresh
+        before, transform = transform, fit(views.enhanced, transform, "rigid", 3 * voxel_mm, 25_000)
+        if _apart_mm(views, before, transform) < voxel_mm:
+            break
     middle = move_points_back(transform, views.outlines.anatomy.grid.corners().mean(axis=0))
     shift_mm = np.linalg.norm(move_points(transform, middle) - middle)
     rotation = Rotation.from_matrix(jacobian(transform, middle))
@@ -31,14 +38,24 @@ def register_rigidly(views: Views) -> Registration:
     summary = (
         f"The PET was registered rigidly to the anatomy: moved {shift_mm:.1f} mm and turned {degrees:.1f} degrees."
     )
-    return Registration(result, summary, _failure(views, result, degrees))
+    score = distinctness(views.details, result)
+    if score < CLEAR_DISTINCTNESS:
+        summary += " The match is weak."
+    return Registration(result, summary, _failure(score, degrees))
 
 
-def _failure(views: Views, transform: sitk.Transform, degrees: float) -> str | None:
-    if not match(views.outlines, transform).voxels:
-        return "The images have too little in common."
-    if degrees > MOST_DEGREES:
+def _apart_mm(views: Views, a: sitk.Transform, b: sitk.Transform) -> float:
+    """How far two transforms differ at the corners of the smaller image."""
+    pet, anatomy = (volume.grid.corners() for volume in (views.outlines.pet, views.outlines.anatomy))
+    return min(
+        float(np.linalg.norm(move_points(a, points) - move_points(b, points), axis=1).mean())
+        for points in (pet, move_points_back(a, anatomy))
+    )
+
+
+def _failure(score: float, degrees: float) -> str | None:
+    if degrees > _DEGREES[-1]:
         return f"The best fit turns the patient by {degrees:.0f} degrees."
-    if distinctness(views.details, transform) < LEAST_DISTINCTNESS:
-        return "The images' details agree no better at the best fit than beside it."
+    if score < np.interp(degrees, _DEGREES, _DISTINCTNESS_NEEDED):
+        return "The images' details agree hardly better at the best fit than beside it."
     return None

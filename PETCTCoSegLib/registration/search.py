@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from ..image.resample import in_view, sample
+from ..image.grid import Grid, Volume
+from ..image.resample import in_view
 from .pair import Pair, coarsened
 
 _LEVELS = 5
@@ -15,10 +16,10 @@ def likely_shifts(pair: Pair, count: int) -> list[np.ndarray]:
     """The translations from PET to anatomy, in millimetres, under which the two tell most about each other."""
     lattice = pair.pet.grid.lattice
     extents = [np.array(lattice(volume.grid.corners(), 1.0).shape) for volume in (pair.pet, pair.anatomy)]
-    spacing_mm = max(1.5 * pair.voxel_mm, float(np.cbrt(np.prod(sum(extents), dtype=float) / _MOST_SHIFTS)))
+    spacing_mm = max(2 * pair.voxel_mm, float(np.cbrt(np.prod(sum(extents), dtype=float) / _MOST_SHIFTS)))
     grids = [lattice(volume.grid.corners(), spacing_mm) for volume in (pair.pet, pair.anatomy)]
     pet, anatomy = (
-        _one_hot(sample(coarsened(volume, spacing_mm), grid), in_view(volume.grid, grid))
+        _one_hot(_resampled(coarsened(volume, spacing_mm), grid), in_view(volume.grid, grid))
         for volume, grid in zip((pair.pet, pair.anatomy), grids, strict=True)
     )
     shape = [fft.next_fast_len(a + b - 1, real=True) for a, b in zip(grids[0].shape, grids[1].shape, strict=True)]
@@ -35,6 +36,12 @@ def likely_shifts(pair: Pair, count: int) -> list[np.ndarray]:
     peaks = peaks[np.argsort(-information[tuple(peaks.T)])][:count]
     peaks = peaks[information[tuple(peaks.T)] > 0.6 * information.max()]
     return [grids[1].to_lps(peak - np.subtract(grids[0].shape, 1)) - grids[0].origin for peak in peaks]
+
+
+def _resampled(volume: Volume, grid: Grid) -> np.ndarray:
+    matrix = np.linalg.solve(volume.grid.steps, grid.steps)
+    offset = volume.grid.to_index(grid.origin)
+    return ndimage.affine_transform(volume.array, matrix, offset, grid.shape, order=1, mode="nearest")
 
 
 def _one_hot(values: np.ndarray, seen: np.ndarray) -> np.ndarray:

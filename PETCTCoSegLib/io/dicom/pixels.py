@@ -4,12 +4,15 @@ import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO
 
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, uid
-from pydicom.pixels import get_decoder, pixel_array
+from pydicom.datadict import keyword_for_tag
+from pydicom.filereader import data_element_generator
+from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
 from scipy import ndimage
 
 from ...errors import InputError
@@ -30,7 +33,9 @@ def read_volume(stack: Stack, factors: np.ndarray | None = None) -> sitk.Image:
         if factors is not None:
             scales *= factors[:, None]
         whole_numbers = stack.series.modality != "PT" and (scales[:, 0] == 1).all() and (scales[:, 1] % 1 == 0).all()
-        values = np.empty((len(scales), *stack.plane_shape), np.int16 if whole_numbers else np.float32)
+        size = (*stack.plane_shape[::-1], len(scales))
+        image = sitk.Image(size, sitk.sitkInt16 if whole_numbers else sitk.sitkFloat32)
+        values = _voxels_of(image)
         for index, stored in _stored_planes(stack):
             slope, intercept = scales[index]
             if slope == 0 and stored.any():  # some scanners do give an empty slice a slope of 0
@@ -38,14 +43,19 @@ def read_volume(stack: Stack, factors: np.ndarray | None = None) -> sitk.Image:
                     f"{tags.label('RescaleSlope')} is 0 in a slice of {stack.series.name}. Export it again."
                 )
             if values.dtype == np.int16 and not _fits_int16(stored, intercept):
-                values = values.astype(np.float32)
+                image = sitk.Cast(image, sitk.sitkFloat32)
+                values = _voxels_of(image)
             if values.dtype == np.int16:
                 np.add(stored, np.int16(intercept), out=values[index], dtype=np.int16, casting="unsafe")
             else:
                 values[index] = stored * slope + intercept
     if stack.is_tilted or not stack.is_even:
-        values = _regridded(values, stack)
-    return Volume(values, stack.grid).to_image()
+        return Volume(_regridded(values, stack), stack.grid).to_image()
+    origin, spacing, direction = stack.grid.sitk_geometry()
+    image.SetOrigin(origin)
+    image.SetSpacing(spacing)
+    image.SetDirection(direction)
+    return image
 
 
 def rescale_of(frame: Frame) -> tuple[float, float]:
@@ -67,6 +77,13 @@ def rescale_of(frame: Frame) -> tuple[float, float]:
     return slope, intercept
 
 
+def _voxels_of(image: sitk.Image) -> np.ndarray:
+    """A writable view of a new image that nothing else shares. Filling it spares a copy of the whole scan."""
+    interface = sitk.GetArrayViewFromImage(image).__array_interface__
+    writable = interface | {"data": (interface["data"][0], False)}
+    return np.asarray(SimpleNamespace(image=image, __array_interface__=writable))
+
+
 def _fits_int16(stored: np.ndarray, intercept: float) -> bool:
     return max(abs(intercept), int(stored.max()) + intercept, -1 - int(stored.min()) - intercept) < 2**15
 
@@ -78,19 +95,24 @@ def _stored_planes(stack: Stack) -> Iterator[tuple[int, np.ndarray]]:
         for file, group in itertools.groupby(by_file, key=lambda index: frames[index].file):
             indices = list(group)
             with tags.parsing(f"the pixels of the file {file.name}"), open_file(file) as stream:
-                planes = _decode(stream, frames[indices[0]].header).reshape(-1, *stack.plane_shape)
+                planes = _decode(stream, frames[indices[0]].header, file.header_end).reshape(-1, *stack.plane_shape)
                 if len(planes) != (tags.number(frames[indices[0]].header, "NumberOfFrames") or 1):
                     raise ValueError("more pixels than the header says")
             yield from ((index, planes[frames[index].index or 0]) for index in indices)
 
 
-def _decode(stream: IO[bytes], header: Dataset) -> np.ndarray:
+def _decode(stream: IO[bytes], header: Dataset, header_end: int) -> np.ndarray:
     syntax = header.file_meta.TransferSyntaxUID
     if syntax in _JPEG:
         return _decode_with_gdcm(read_dataset(stream))
     if syntax.is_transfer_syntax and syntax.is_compressed and not get_decoder(syntax).is_available:
         raise InputError(f"There is no decoder for {syntax.name}. Export the series uncompressed.")
-    return pixel_array(read_dataset(stream), raw=True)
+    if syntax not in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
+        return pixel_array(read_dataset(stream), raw=True)
+    stream.seek(header_end)  # parsing the header again would take longer than reading the pixels
+    element = next(data_element_generator(stream, bool(header.original_encoding[0]), True))  # type: ignore[arg-type]
+    options = as_pixel_options(header, pixel_keyword=keyword_for_tag(element.tag))
+    return get_decoder(syntax).as_array(element.value, raw=True, **options)[0]
 
 
 def _decode_with_gdcm(dataset: Dataset) -> np.ndarray:

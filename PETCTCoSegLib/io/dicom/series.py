@@ -106,9 +106,9 @@ def read_headers(source: Paths) -> Iterator[tuple[File, Dataset]]:
     with opener() as open_file:
         for file in list_files(source):
             with tags.parsing(f"the file {file.name}"), open_file(file) as stream:
-                header = _header(stream)
+                header, end = _header(stream), stream.tell()
             if header is not None:
-                yield file, header
+                yield File(file.path, file.member, end), header
 
 
 def read_dataset(stream: IO[bytes], stop_before_pixels: bool = False) -> Dataset:
