@@ -56,11 +56,11 @@ def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, s
     rivals = Volume(others, window.grid) if others.any() else None
     center_lps, inner_mm, outer_mm = _spheres_around(Volume(own, window.grid))
     search = Search(images.pet.point_in_work(center_lps), inner_mm, outer_mm, rivals)
-    found = estimate(images.without_anatomy(), search, passes=PASSES[:2])
+    found = estimate(images, search, passes=PASSES[:2])
     if not split and found.chance(0).at(images.pet.point_in_work(peak_lps)) < 0.2:
         # The outline held two lesions, and the passes went for the one that was not clicked.
         return search_from_outline(images, chosen, peak_lps, split=True)
-    return Search(*_spheres_around(Volume(found.masks[0], found.region.grid)), rivals)
+    return Search(*_spheres_around(Volume(found.masks.any(axis=0), found.region.grid)), rivals)
 
 
 def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray) -> Outline | None:

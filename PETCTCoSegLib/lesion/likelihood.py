@@ -8,8 +8,10 @@ import numpy as np
 from ..errors import InputError
 from ..image.filters import connected_to, dilate
 from ..image.grid import Volume
+from ..image.resample import sample
 from .band import outline, soften
 from .densities import log_ratio, quantiles, to_bins
+from .estimate import PASSES, estimate
 from .features import background_uptake
 from .images import Images
 from .modes import basins
@@ -19,9 +21,9 @@ from .result import Contours
 from .settings import Settings
 
 _LEVEL = 0.4
-_SIGMOID_WIDTH = 0.15
+_SIGMOID_WIDTH = 0.4  # the paper's beta
 _HOTTER = 1.5
-_PRIOR_SCALE = 2.0
+_PRIOR_SCALE = 0.8
 _RING_RADII = 0.6
 _ITERATIONS = 3
 _BINS = 64
@@ -44,9 +46,12 @@ def likelihood(images: Images, search: Search, settings: Settings) -> Contours:
     pet_odds = (uptake - _LEVEL) / _SIGMOID_WIDTH  # the log of equation 3 over equation 4
 
     barred = outside | (hot & ~hot_spot)
-    fields = [np.where(barred, 0, np.where(inside, 1, chance(4 * pet_odds)))]
+    fields = [np.where(barred, 0, np.where(inside, 1, chance(10 * pet_odds)))]
     if region.anatomy is not None:
-        fields.append(_joint_test(region, region.anatomy, pet_odds, hot_spot, hot & ~hot_spot, settings))
+        start = hot_spot
+        if settings.start == "default":  # 40% of the maximum misses necrosis and ground glass
+            start = inside | (sample(estimate(images, search, passes=PASSES[:2]).chance(1), region.grid) > 0.5)
+        fields.append(_joint_test(region, region.anatomy, pet_odds, start, hot & ~hot_spot & ~start, settings))
     return Contours([outline(side, soften(f, region.grid)) for side, f in zip(images.sides, fields, strict=True)])
 
 
@@ -54,20 +59,18 @@ def _joint_test(
     region: Region,
     anatomy: np.ndarray,
     pet_odds: np.ndarray,
-    hot_spot: np.ndarray,
+    start: np.ndarray,
     other_hot_spots: np.ndarray,
     settings: Settings,
 ) -> np.ndarray:
     inside, outside = region.seeds
-    ring_voxels = max(
-        round(_RING_RADII * equivalent_radius_mm(Volume(hot_spot, region.grid)) / region.grid.voxel_mm), 2
-    )
+    ring_voxels = max(round(_RING_RADII * equivalent_radius_mm(Volume(start, region.grid)) / region.grid.voxel_mm), 2)
     tissue = ~other_hot_spots & ~region.barred & ~_air_outside_body(region, anatomy) & region.anatomy_seen
-    bins = to_bins(anatomy, *quantiles(anatomy[dilate(hot_spot, ring_voxels)], 0.01, 0.99), _BINS)
+    bins = to_bins(anatomy, *quantiles(anatomy[dilate(start, ring_voxels)], 0.01, 0.99), _BINS)
     guidance = 0 if settings.anatomy_only else pet_odds
-    prior = _spatial_log_odds(hot_spot) if settings.spatial_prior else 0
+    prior = _spatial_log_odds(start) if settings.spatial_prior else 0
     weight = chance(pet_odds)
-    lesion = hot_spot
+    lesion = start
     for _ in range(_ITERATIONS):
         ring = dilate(lesion, ring_voxels) & ~lesion & tissue
         tissue_odds = log_ratio(bins, weight * lesion, (1 - weight) * ring, _BINS, bandwidth_bins=2, floor=1e-4)
@@ -82,10 +85,10 @@ def _air_outside_body(region: Region, anatomy: np.ndarray) -> np.ndarray:
     return dark & (region.pet < 0.5 * background_uptake(region.pet))
 
 
-def _spatial_log_odds(hot_spot: np.ndarray) -> np.ndarray:
-    """A Gaussian with the hot spot's centre and shape, against a flat background. Even at its surface."""
-    points = np.argwhere(hot_spot)
+def _spatial_log_odds(start: np.ndarray) -> np.ndarray:
+    """A Gaussian with the start's centre and shape, against a flat background. Even at its surface."""
+    points = np.argwhere(start)
     precision = np.linalg.inv(np.cov(points.T, bias=True) + np.eye(3))
-    offsets = np.moveaxis(np.indices(hot_spot.shape), 0, -1) - points.mean(axis=0)
+    offsets = np.moveaxis(np.indices(start.shape), 0, -1) - points.mean(axis=0)
     squared = ((offsets @ precision) * offsets).sum(axis=-1)
     return (5 - squared) / (2 * _PRIOR_SCALE**2)  # a solid ellipsoid's surface lies at 5

@@ -31,6 +31,9 @@ class Settings:
     pet_visibility: float = _option(1.0, "randomwalk", "how much edges in PET hold the walk back", limits=(0, 10))
     anatomy_visibility: float = _option(1.0, "randomwalk", "the same for edges in CT or MR", limits=(0, 10))
 
+    start: str = _option(
+        "default", "likelihood", "our estimate, or the paper's 40 percent region", choices=("default", "published")
+    )
     anatomy_only: bool = _option(False, "likelihood", "use PET only to start; decide each voxel on CT or MR alone")
     spatial_prior: bool = _option(True, "likelihood", "stop leaks with a Gaussian prior around the hot spot")
 

@@ -16,6 +16,7 @@ VARIANTS = {
     **{method: (method, coseg.Settings()) for method in METHODS},
     "threshold, adaptive": ("threshold", coseg.Settings(threshold="adaptive")),
     "randomwalk, published seeds": ("randomwalk", coseg.Settings(seeds="published")),
+    "likelihood, published start": ("likelihood", coseg.Settings(start="published")),
     "likelihood, anatomy only": ("likelihood", coseg.Settings(anatomy_only=True)),
 }
 
