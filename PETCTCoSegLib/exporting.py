@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import __version__
 from .errors import InputError
 from .image.structure import TG263_NAME_LENGTH, Structure, tg263_name
 from .image.study import Study
@@ -105,15 +105,16 @@ def export_structures(
         placed += [with_margin_on(one, margin_mm, stack) for one in grown]
     warnings = [warning for one in placed for warning in one.warnings]
     warnings += _check_names([one.structure.name for one in placed])
+    version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
     with staged_folder(folder, overwrite) as stage, tags.quietly():
         derived.require_referable(stack.series)
         if "rtstruct" in formats:
-            rtstruct = build_rtstruct(placed, stack, __version__, keyhole=holes == "keyhole")
+            rtstruct = build_rtstruct(placed, stack, version, keyhole=holes == "keyhole")
             rtstruct.save_as(stage / "rtstruct.dcm", enforce_file_format=True)
         if "seg" in formats:
             from .io.dicom.seg import build_seg
 
-            build_seg(placed, stack, __version__).save_as(stage / "seg.dcm", enforce_file_format=True)
+            build_seg(placed, stack, version).save_as(stage / "seg.dcm", enforce_file_format=True)
     return Export(tuple(Path(folder, f"{name}.dcm") for name in FORMATS if name in formats), tuple(warnings))
 
 

@@ -28,27 +28,25 @@ _JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 
 def read_volume(stack: Stack, factors: np.ndarray | None = None) -> sitk.Image:
     """Rescaled values, times each slice's factor if given, on ``stack.grid``. PET is always floating point."""
-    with tags.parsing(f"the pixels of {stack.series.name}"):
+    with tags.parsing(f"the headers of {stack.series.name}"):
         scales = np.array([rescale_of(frame) for frame in stack.series.frames])
-        if factors is not None:
-            scales *= factors[:, None]
-        whole_numbers = stack.series.modality != "PT" and (scales[:, 0] == 1).all() and (scales[:, 1] % 1 == 0).all()
-        size = (*stack.plane_shape[::-1], len(scales))
-        image = sitk.Image(size, sitk.sitkInt16 if whole_numbers else sitk.sitkFloat32)
-        values = _voxels_of(image)
-        for index, stored in _stored_planes(stack):
-            slope, intercept = scales[index]
-            if slope == 0 and stored.any():  # some scanners do give an empty slice a slope of 0
-                raise InputError(
-                    f"{tags.label('RescaleSlope')} is 0 in a slice of {stack.series.name}. Export it again."
-                )
-            if values.dtype == np.int16 and not _fits_int16(stored, intercept):
-                image = sitk.Cast(image, sitk.sitkFloat32)
-                values = _voxels_of(image)
-            if values.dtype == np.int16:
-                np.add(stored, np.int16(intercept), out=values[index], dtype=np.int16, casting="unsafe")
-            else:
-                values[index] = stored * slope + intercept
+    if factors is not None:
+        scales *= factors[:, None]
+    whole_numbers = stack.series.modality != "PT" and (scales[:, 0] == 1).all() and (scales[:, 1] % 1 == 0).all()
+    size = (*stack.plane_shape[::-1], len(scales))
+    image = sitk.Image(size, sitk.sitkInt16 if whole_numbers else sitk.sitkFloat32)
+    values = _voxels_of(image)
+    for index, stored in _stored_planes(stack):
+        slope, intercept = scales[index]
+        if slope == 0 and stored.any():  # some scanners do give an empty slice a slope of 0
+            raise InputError(f"{tags.label('RescaleSlope')} is 0 in a slice of {stack.series.name}. Export it again.")
+        if values.dtype == np.int16 and not _fits_int16(stored, intercept):
+            image = sitk.Cast(image, sitk.sitkFloat32)
+            values = _voxels_of(image)
+        if values.dtype == np.int16:
+            np.add(stored, np.int16(intercept), out=values[index], dtype=np.int16, casting="unsafe")
+        else:
+            values[index] = stored * slope + intercept
     if stack.is_tilted or not stack.is_even:
         return Volume(_regridded(values, stack), stack.grid).to_image()
     origin, spacing, direction = stack.grid.sitk_geometry()
@@ -112,7 +110,7 @@ def _decode(stream: IO[bytes], header: Dataset, header_end: int) -> np.ndarray:
     stream.seek(header_end)  # parsing the header again would take longer than reading the pixels
     element = next(data_element_generator(stream, bool(header.original_encoding[0]), True))  # type: ignore[arg-type]
     options = as_pixel_options(header, pixel_keyword=keyword_for_tag(element.tag))
-    return get_decoder(syntax).as_array(element.value, raw=True, **options)[0]
+    return get_decoder(syntax).as_array(element.value or b"", raw=True, **options)[0]
 
 
 def _decode_with_gdcm(dataset: Dataset) -> np.ndarray:
