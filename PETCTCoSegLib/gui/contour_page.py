@@ -33,5 +33,5 @@ class ContourPage:
 
     def _go_to(self, lesion: StoredLesion) -> None:
         if place := self._panel.lesions.locate(lesion):
-            display.jump(self._panel.workspace.scene, place.world_ras, centered=True)
+            display.jump(self._panel.workspace.scene, place.world_ras, pan=True)
             self._panel.views.reading.look_at(place)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import qt
 from slicer.i18n import tr as _
 
 from ..lesion.prompts import Spheres
@@ -29,7 +30,7 @@ class ContourControls:
         self._shortcuts = Shortcuts({"Return": self._accept, "Enter": self._accept, **more_keys})
         self._tool_buttons = {tool: getattr(ui, f"{tool.value}_button") for tool in Tool}
         for tool, button in self._tool_buttons.items():
-            button.connect("clicked()", lambda tool=tool: self.tools.toggle(tool))
+            button.connect("clicked()", lambda tool=tool: self.tools.choose(tool))
         ui.inner_box.connect("valueChanged(double)", partial(self.tools.resize, "inner_mm"))
         ui.outer_box.connect("valueChanged(double)", partial(self.tools.resize, "outer_mm"))
         ui.looseness_slider.connect("valueChanged(int)", self._loosen)
@@ -77,7 +78,11 @@ class ContourControls:
         self._update_radii()
         # The method is chosen in a folded section, so any but the default is named here.
         method = "" if recipe.method == METHODS[0] else method_title(recipe.method)
-        summary = _("Contouring…") if session.busy else self.preview.summary()
+        legend = [
+            f'<font color="{qt.QColor.fromRgbF(*color).name()}">■</font> {text}'
+            for color, text in self.preview.legend()
+        ]
+        summary = " ".join([_("Preview:"), *legend]) if legend else _("Contouring…") if session.busy else ""
         ui.summary_label.text = " · ".join(filter(None, (summary, method)))
         ui.hint_label.text = "\n".join(filter(None, (session.news, self.tools.hint())))
         warnings = (session.problem, *(session.lesion.warnings if session.lesion else ()))

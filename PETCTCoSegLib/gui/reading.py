@@ -89,7 +89,7 @@ class ReadingControls:
             if point is None:
                 self._session.tell(problem=_("There is no uptake behind that point of the MIP."))
             else:
-                display.jump(slicer.mrmlScene, point, centered=True)
+                display.jump(slicer.mrmlScene, point, pan=True)
                 self._session.tell()
 
     def _update(self) -> None:

@@ -46,9 +46,17 @@ def world_point(view: Node, xy: ArrayLike) -> np.ndarray:
     return slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())[:3] @ (*np.asarray(xy), 0, 1)
 
 
-def jump(scene: Any, world_ras: ArrayLike, centered: bool) -> None:
-    """Bring all slices, and the crosshair, to a point."""
-    r, a, s = np.asarray(world_ras).tolist()
-    views = slicer.vtkMRMLSliceNode
-    views.JumpAllSlices(scene, r, a, s, views.CenteredJumpSlice if centered else views.OffsetJumpSlice)
-    scene.GetFirstNodeByClass("vtkMRMLCrosshairNode").SetCrosshairRAS(r, a, s)
+def jump(scene: Any, world_ras: ArrayLike, pan: bool = False) -> None:
+    """Bring all slices, and the crosshair, to a point. With ``pan``, views that lack it in sight centre on it."""
+    point = np.asarray(world_ras).tolist()
+    views = slice_nodes(scene)
+    # Decided for all at once, so that linked views stay in step.
+    centered = pan and not all(_in_sight(view, point) for view in views if view.IsMappedInLayout())
+    for view in views:
+        (view.JumpSliceByCentering if centered else view.JumpSliceByOffsetting)(*point)
+    scene.GetFirstNodeByClass("vtkMRMLCrosshairNode").SetCrosshairRAS(*point)
+
+
+def _in_sight(view: Node, world_ras: list[float]) -> bool:
+    xy = np.linalg.solve(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS()), (*world_ras, 1))[:2]
+    return bool((np.abs(xy / view.GetDimensions()[:2] - 0.5) < 0.42).all())

@@ -1,6 +1,7 @@
 """Draws a session's draft: its contours, its spheres and its clicks. None of this is saved with the scene."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import vtk
 
@@ -39,15 +40,13 @@ class Preview:
     def pet_segmentation(self) -> Node | None:
         return self._segmentations.get(self._session.pet)
 
-    def summary(self) -> str:
-        session, lesion = self._session, self._session.lesion
-        if lesion is None:
-            return ""
-        sizes = [
-            _("{image} {size} mL").format(image=contours.label_for(session.pet, image), size=format_ml(volume_ml(mask)))
-            for image, mask in self._masks(lesion)
+    def legend(self) -> list[tuple[contours.Color, str]]:
+        """Each contour's colour, with its image and its volume."""
+        pet, lesion = self._session.pet, self._session.lesion
+        return [
+            (contours.color_for(1, image is pet), f"{contours.label_for(pet, image)} {format_ml(volume_ml(mask))} mL")
+            for image, mask in (self._masks(lesion) if lesion else ())
         ]
-        return _("Preview: {sizes}").format(sizes=", ".join(sizes))
 
     def show_uncertainty(self, wanted: bool) -> None:
         self._wants_uncertainty = wanted
@@ -74,14 +73,16 @@ class Preview:
         self._segmentations = {image: self._add_contour(image, mask) for image, mask in masks.items()}
         self.show_uncertainty(self._wants_uncertainty)
         if masks and masks[self._session.pet].array.any():
-            self.drawn.emit(Place.of(masks[self._session.pet], self._session.pet))
+            place, prompt = Place.of(masks[self._session.pet], self._session.pet), self._session.recipe.prompt
+            self.drawn.emit(replace(place, radius_mm=1.3 * prompt.outer_mm) if isinstance(prompt, Spheres) else place)
 
     def _add_contour(self, image: Node, mask: Volume) -> Node:
         """Complete before it joins the scene: Slicer logs an error for each change to a hidden segmentation."""
         of_pet = image is self._session.pet
         node = new_helper(self._scene, "vtkMRMLSegmentationNode", _("Preview"), "vtkMRMLSegmentationDisplayNode")
         contours.set_up(node, image, of_pet)
-        node.GetDisplayNode().SetOpacity2DFill(0.1)
+        node.GetDisplayNode().SetOpacity2DFill(0.07)
+        node.GetDisplayNode().SetOpacity3D(0.45)  # the inner sphere and the clicks show through
         segment = contours.new_segment(node, mask, image)
         segment.SetName(_("Preview"))
         segment.SetColor(contours.color_for(1, of_pet))
@@ -99,7 +100,7 @@ class Preview:
         self._draw_balls("included", [seed, *recipe.include], mark_mm, _INSIDE, 0.95)
         self._draw_balls("excluded", recipe.exclude, mark_mm, _OUTSIDE, 0.95)
         spheres = prompt if isinstance(prompt, Spheres) else None
-        self._draw_balls("inner", [seed] if spheres else [], spheres.inner_mm if spheres else 0, _INSIDE, 0.4)
+        self._draw_balls("inner", [seed] if spheres else [], spheres.inner_mm if spheres else 0, _INSIDE, 0.95)
         self._draw_balls("outer", [seed] if spheres else [], spheres.outer_mm if spheres else 0, _OUTSIDE, 0.15)
 
     def _draw_balls(

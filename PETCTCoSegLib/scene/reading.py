@@ -88,18 +88,20 @@ class Reading:
         self._hot.GetRASBounds(bounds)
         center, size = (bounds[::2] + bounds[1::2]) / 2, bounds[1::2] - bounds[::2]
         for tag in (MIP, SURFACES):
-            self._aim(tag, center, 2 * float(np.linalg.norm(size)))
+            self._aim(tag, center, np.array((0, 2 * np.linalg.norm(size), 0)))
+            self._camera(tag).SetViewUp(0, 0, 1)
         half_height_mm = 0.52 * max(size[2], max(size[:2]) / mip_aspect)
         self._view(MIP).SetFieldOfView(half_height_mm)  # an orthographic view resets its camera to this
         self._camera(MIP).SetParallelScale(half_height_mm)
         crosshair = self._scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
         crosshair.SetCrosshairMode(crosshair.ShowSmallBasic)
-        display.jump(self._scene, center, centered=False)
+        display.jump(self._scene, center)
 
     def look_at(self, place: Place) -> None:
-        """Turn the 3D view to a lesion."""
+        """Frame a lesion in the 3D view, from the side that the user has chosen."""
         if self._pet is not None:
-            self._aim(SURFACES, place.world_ras, 4.5 * place.radius_mm)
+            direction = np.array(self._camera(SURFACES).GetCamera().GetDirectionOfProjection())
+            self._aim(SURFACES, place.world_ras, -3.3 * place.radius_mm * direction)
 
     def hottest_under(self, renderer: Any, xy: tuple[int, int]) -> np.ndarray | None:
         """The world point that a pixel of the MIP shows."""
@@ -160,11 +162,10 @@ class Reading:
         mip.set_window(self._mip_properties, low, high)
         self.changed.emit()
 
-    def _aim(self, tag: str, center: np.ndarray, distance_mm: float) -> None:
+    def _aim(self, tag: str, center: np.ndarray, offset_mm: np.ndarray) -> None:
         camera = self._camera(tag)
         camera.SetFocalPoint(*center)
-        camera.SetPosition(*(center + np.array((0, distance_mm, 0))))
-        camera.SetViewUp(0, 0, 1)
+        camera.SetPosition(*(center + offset_mm))
         camera.ResetClippingRange()
 
     def _slice(self, tag: str) -> Node:
@@ -183,4 +184,4 @@ def _pet_top(pet: Node) -> float:
         return SUV_TOP
     values = volumes.sparse_values(pet)
     body = values[values > values.mean()]
-    return float(np.percentile(body, 99)) if body.size else 1.0
+    return float(np.percentile(body, 99.5)) if body.size else 1.0

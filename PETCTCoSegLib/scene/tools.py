@@ -32,14 +32,14 @@ class Tools:
     def __init__(self, session: Session) -> None:
         self.dragged = Signal()
         self._session = session
-        self._seeding: Tool | None = Tool.CLICK
+        self._seeding = Tool.CLICK
         self._correcting: Tool | None = None
         self._spheres_in_hand: Spheres | None = None
         self._grip = ""
         session.changed.connect(self._session_changed)
 
     @property
-    def tool(self) -> Tool | None:
+    def tool(self) -> Tool:
         return self._correcting or self._seeding
 
     @property
@@ -47,19 +47,17 @@ class Tools:
         """The prompt to draw, which during a drag is ahead of the session's."""
         return self._spheres_in_hand or self._session.recipe.prompt
 
-    def toggle(self, tool: Tool) -> None:
-        chosen = None if tool is self.tool else tool
+    def choose(self, tool: Tool) -> None:
+        """Choosing Include or Exclude a second time goes back to seeding."""
         if tool in (Tool.INCLUDE, Tool.EXCLUDE):
-            self._correcting = chosen
+            self._correcting = None if tool is self._correcting else tool
         else:
-            self._seeding, self._correcting = chosen, None
+            self._seeding, self._correcting = tool, None
         self._session.tell()
 
     def hint(self) -> str:
         if reason := self._session.why_not_seed():
             return reason
-        if self.tool is None:
-            return _("Choose Click or Spheres to contour a lesion.")
         if self.tool is Tool.INCLUDE:
             return _("Click on tissue that belongs to the lesion.")
         if self.tool is Tool.EXCLUDE:
@@ -79,7 +77,7 @@ class Tools:
 
     def handle(self, view: Node, gesture: Gesture) -> None:
         modified = gesture.shift or gesture.control
-        if self.tool is None or not (gesture.dragged or gesture.finished) or (gesture.dragged and modified):
+        if not (gesture.dragged or gesture.finished) or (gesture.dragged and modified):
             return  # Slicer pans and blends on modified drags
         session = self._session
         if reason := session.why_not_seed() or self._why_not_in(view):
@@ -91,7 +89,7 @@ class Tools:
         elif modified or self._correcting:
             session.correct(start, include=not gesture.control if modified else self.tool is Tool.INCLUDE)
         else:
-            display.jump(session.workspace.scene, display.world_point(view, gesture.start_xy), centered=False)
+            display.jump(session.workspace.scene, display.world_point(view, gesture.start_xy))
             session.seed(Click(start) if self.tool is Tool.CLICK else self._spheres_at(start))
 
     def _drag(self, view: Node, gesture: Gesture, start: Point) -> None:
@@ -117,7 +115,7 @@ class Tools:
         if not gesture.finished:
             self.dragged.emit()
         elif self._grip == "new":
-            display.jump(session.workspace.scene, frames.move(start, session.pet, None), centered=False)
+            display.jump(session.workspace.scene, frames.move(start, session.pet, None))
             session.seed(spheres)
         else:
             session.adjust(prompt=spheres)

@@ -43,7 +43,10 @@ class Panel(DesktopTest):
     def accept_tumour(self):
         self.seed()
         key(qt.Qt.Key_Return)
-        return self.logic.lesions(self.pet)[0]
+        lesion = self.logic.lesions(self.pet)[0]
+        for segment in lesion.segments:
+            self.assertTrue(segment.node.GetDisplayNode().GetSegmentVisibility(segment.id), segment.name)
+        return lesion
 
     def preview_ml(self):
         self.settle()
@@ -227,8 +230,10 @@ class Panel(DesktopTest):
         self.assertEqual((holds(lesion.anatomy, INSIDE_RAS), holds(lesion.anatomy, TUMOUR_RAS)), (False, True))
 
     def test_closing_the_scene_in_mid_run_leaves_a_usable_panel(self):
-        self.seed()
-        self.session.refresh()
+        self.accept_tumour()
+        self.select_row(0)
+        self.table.redo_button.click()  # not press(), which would let the work finish
+        self.assertTrue(self.session.busy)
         slicer.mrmlScene.Clear(0)
         self.settle()
         self.assertIn("Load or choose a PET first.", self.ui.click_button.toolTip)

@@ -197,8 +197,7 @@ class DesktopTest(unittest.TestCase):
     def use(self, page, session):
         self.page, self.session, self.ui = page, session, page.controls.ui
         page.options.ui.advanced_button.collapsed = True
-        if not self.ui.click_button.checked:
-            self.ui.click_button.click()
+        self.ui.click_button.click()
         pump()
 
     def settle(self):

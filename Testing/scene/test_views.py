@@ -23,7 +23,7 @@ def reading(app, scene, views, pet, ct, scan):
     shown = Reading(scene, app.app_logic)
     shown.show(pet, ct)
     shown.fit(1.0)
-    display.jump(scene, scan.big_ras, centered=False)
+    display.jump(scene, scan.big_ras)
     scene.GetFirstNodeByClass("vtkMRMLCrosshairNode").SetCrosshairMode(0)
     yield shown
     shown.clear()
@@ -138,7 +138,7 @@ def test_clicks_seed_and_correct_where_the_pointer_is(session, views, tools, sca
     drag(views[FUSED], scan.big_ras)
     drag(views[FUSED], (40, -10, 8), shift=1)
     drag(views[FUSED], (24, 2, 8), control=1)
-    tools.toggle(Tool.EXCLUDE)
+    tools.choose(Tool.EXCLUDE)
     drag(views[FUSED], (24, -22, 8))
     settle(session)
 
@@ -151,7 +151,7 @@ def test_clicks_seed_and_correct_where_the_pointer_is(session, views, tools, sca
 def test_spheres_are_placed_dragged_and_drawn(session, views, tools, scan, settle):
     Preview(session, tools)
     view = views[FUSED]
-    tools.toggle(Tool.SPHERES)
+    tools.choose(Tool.SPHERES)
     drag(view, scan.big_ras)
     drag(view, (24, 22, 8), (24, 14, 8))
     drag(view, (30, -10, 8), (33, -10, 8))
