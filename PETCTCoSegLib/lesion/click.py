@@ -14,7 +14,7 @@ from .region import Search
 
 _LEAST_CONTRAST = 1.4
 _LEAST_SIGNAL_TO_NOISE = 3.0
-_LEAST_MERIT = 0.03
+_LEAST_MERIT = 0.25
 _SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
 _RIVAL = 0.4  # a hill outside the outline with this share of its height is another hot spot
 _OUTER_PER_REACH = 1.45
@@ -29,10 +29,10 @@ def search_from_click(images: Images, click_lps: np.ndarray, split: bool) -> Sea
 def choose_outline(pet: Side, click_lps: np.ndarray) -> tuple[np.ndarray, Outline]:
     """The maximum that a click climbs to, and the likeliest outline among those that hold the click."""
     peak_lps, at_click = find_peak(pet, click_lps)
-    best = _best_outline(pet, peak_lps, click_lps)
+    best = _best_outline(pet, peak_lps, click_lps, at_click)
     # A click in a cold core climbs nowhere, but the rim around it leads to the lesion.
     if best is None and (rim_lps := _rim_around(pet, click_lps, at_click)) is not None:
-        peak_lps, best = rim_lps, _best_outline(pet, rim_lps, click_lps)
+        peak_lps, best = rim_lps, _best_outline(pet, rim_lps, click_lps, at_click)
     if best is None:
         raise InputError(
             "The click is on background: uptake there does not stand out from its surroundings. "
@@ -63,12 +63,12 @@ def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, s
     return Search(*_spheres_around(Volume(found.masks.any(axis=0), found.region.grid)), rivals)
 
 
-def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray) -> Outline | None:
+def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray, at_click: float) -> Outline | None:
     ladder = list(outlines(pet, peak_lps))
     if not ladder:
         return None
     merits = network.chance(network.fitted()["outline"](describe_outlines(ladder)))
-    merits *= [_reaches(outline.mask, click_lps) for outline in ladder]
+    merits *= [_holds(outline, click_lps, at_click) for outline in ladder]
     best = ladder[int(np.argmax(merits))]
     return best if merits.max() > _LEAST_MERIT and _stands_out(best) else None
 
@@ -78,8 +78,11 @@ def _stands_out(outline: Outline) -> bool:
     return outline.peak > _LEAST_CONTRAST * outline.background and height > _LEAST_SIGNAL_TO_NOISE * outline.noise
 
 
-def _reaches(mask: Volume, point_lps: np.ndarray) -> bool:
-    return bool(mask.array[mask.grid.box_around(point_lps, mask.grid.voxel_mm)].any())
+def _holds(outline: Outline, click_lps: np.ndarray, at_click: float) -> bool:
+    """A click on the warm slope just outside counts too."""
+    mask = outline.mask
+    beside = mask.array[mask.grid.box_around(click_lps, mask.grid.voxel_mm)].any()
+    return bool(mask.at(click_lps) or (beside and at_click > 2 * outline.background))
 
 
 def _rim_around(pet: Side, click_lps: np.ndarray, at_click: float) -> np.ndarray | None:

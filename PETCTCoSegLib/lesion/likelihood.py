@@ -14,7 +14,7 @@ from .densities import log_ratio, quantiles, to_bins
 from .estimate import PASSES, estimate
 from .features import background_uptake
 from .images import Images
-from .modes import basins
+from .modes import basins, hotter_hills
 from .network import chance
 from .region import Region, Search, equivalent_radius_mm
 from .result import Contours
@@ -22,7 +22,6 @@ from .settings import Settings
 
 _LEVEL = 0.4
 _SIGMOID_WIDTH = 0.4  # the paper's beta
-_HOTTER = 1.5
 _PRIOR_SCALE = 0.8
 _RING_RADII = 0.6
 _ITERATIONS = 3
@@ -37,12 +36,12 @@ def likelihood(images: Images, search: Search, settings: Settings) -> Contours:
     inside, outside = region.seeds
     # Mode-seeking region growing: climb from the seeds to the hottest maximum, then grow down to 40% of it.
     modes = basins(np.where(outside, 0, region.pet))
-    summit = region.pet.ravel().take(modes)
-    uptake = region.pet / max(float(summit[inside].max()), 1e-20)
+    reached = modes[inside]
+    summit = reached[np.argmax(region.pet.ravel()[reached])]
+    peak = max(float(region.pet.ravel()[summit]), 1e-20)
+    uptake = region.pet / peak
     hot = uptake >= _LEVEL
-    hotter_neighbours = summit > _HOTTER * summit[inside].max()
-    climbed = np.isin(modes, modes[inside & (summit == summit[inside].max())])
-    hot_spot = inside | connected_to(hot & ~outside & ~hotter_neighbours, climbed)
+    hot_spot = inside | connected_to(hot & ~outside & ~hotter_hills(region.pet, modes, peak), modes == summit)
     pet_odds = (uptake - _LEVEL) / _SIGMOID_WIDTH  # the log of equation 3 over equation 4
 
     barred = outside | (hot & ~hot_spot)

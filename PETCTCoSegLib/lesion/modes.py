@@ -23,3 +23,8 @@ def basins(uptake: np.ndarray) -> np.ndarray:
     while not np.array_equal(further := mode[mode], mode):
         mode = further
     return mode.reshape(uptake.shape)
+
+
+def hotter_hills(uptake: np.ndarray, modes: np.ndarray, own_peak: float) -> np.ndarray:
+    """The voxels that climb to something far hotter than the lesion, such as the heart."""
+    return uptake.ravel().take(modes) > 1.5 * own_peak

@@ -7,6 +7,7 @@ from ..image.resample import sample_mask
 from .estimate import PASSES, estimate
 from .features import Guess, uptake_levels
 from .images import Images
+from .modes import basins, hotter_hills
 from .network import chance
 from .region import Search
 from .result import Contours
@@ -27,6 +28,8 @@ def threshold(images: Images, search: Search, settings: Settings) -> Contours:
     lesion = allowed & (side.bring(found.chance(0), pet.grid) > 0.5)
     lesion[pet.grid.nearest(center)] = allowed[pet.grid.nearest(center)] = True
     maximum = float(pet.array[lesion].max())
+    if pet.array[allowed].max() > maximum:
+        allowed &= lesion | ~hotter_hills(pet.array, basins(pet.array), maximum)
 
     if settings.threshold == "suv":
         level = settings.suv

@@ -46,13 +46,14 @@ def outline_tables(examples):
 
 
 def _background_tables(rng):
-    """Clicks on ordinary tissue: no outline of theirs is a lesion, short of one that reaches a hot organ."""
+    """Clicks on ordinary tissue: no outline of theirs is a lesion, short of a hot organ beside the click."""
     body, places = healthy_body()
     tables = []
     for place in rng.choice(places, BACKGROUND_CLICKS):
         ladder = list(extent.outlines(Side(body), extent.find_peak(Side(body), place)[0]))
         if ladder:
-            table = np.stack(extent.describe_outlines(ladder), axis=1)[[outline.peak < 4 for outline in ladder]]
+            ordinary = [outline.peak < 4 or outline.mask.at(place) > 0 for outline in ladder]
+            table = np.stack(extent.describe_outlines(ladder), axis=1)[ordinary]
             tables.append((None, np.repeat(table, 5, axis=0), np.zeros(5 * len(table), bool)))
     return tables
 
