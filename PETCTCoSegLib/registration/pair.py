@@ -57,13 +57,13 @@ class Pair:
         pet, anatomy = (Volume(v.array / (v.array + 1), v.grid) for v in (self.pet, self.anatomy))
         return Pair(pet, anatomy, self.voxel_mm)
 
-    def details(self) -> Pair:
-        """Local contrast, from 0 to 1.
+    def details(self, width_voxels: float) -> Pair:
+        """Contrast against surroundings of this width in PET voxels, from 0 to 1.
 
         Grey values alone mislead: activity that spills over the skin pulls the PET inward, and an MR's shading pulls
         it aside. The contrast of linear values changes sign right at an edge, however strong or blurred that is.
         """
-        sigma_mm = 3 * self.voxel_mm
+        sigma_mm = width_voxels * self.voxel_mm
         pet, anatomy = _contrast(self.pet, sigma_mm, _PET_NOISE), _contrast(self.anatomy, sigma_mm, _ANATOMY_NOISE)
         return Pair(pet, anatomy, self.voxel_mm)
 
@@ -82,7 +82,7 @@ class Pair:
 
 @dataclass(frozen=True, eq=False)
 class Views:
-    """A pair in the three forms that registration uses."""
+    """A pair in the forms that registration uses."""
 
     outlines: Pair
     """To find the rough place."""
@@ -90,11 +90,13 @@ class Views:
     """To fit: details alone are too noisy, and outlines alone biased."""
     details: Pair
     """To judge the result."""
+    edges: Pair
+    """To polish it: the most exact, but only from close by."""
 
     @staticmethod
     def of(pair: Pair) -> Views:
-        outlines, details = pair.outlines(), pair.details()
-        return Views(outlines, outlines.mixed(details, 0.85), details)
+        outlines, details = pair.outlines(), pair.details(3)
+        return Views(outlines, outlines.mixed(details, 0.85), details, pair.details(1.2))
 
 
 def blurred(volume: Volume, sigma_mm: float) -> Volume:

@@ -29,6 +29,9 @@ def register_rigidly(views: Views) -> Registration:
         before, transform = transform, fit(views.enhanced, transform, "rigid", 3 * voxel_mm, 25_000)
         if _apart_mm(views, before, transform) < voxel_mm:
             break
+    score = distinctness(views.details, transform)
+    if score >= CLEAR_DISTINCTNESS:  # otherwise the body has changed shape, and its fine edges would mislead
+        transform = fit(views.edges, transform, "rigid", 2 * voxel_mm, 50_000)
     middle = move_points_back(transform, views.outlines.anatomy.grid.corners().mean(axis=0))
     shift_mm = np.linalg.norm(move_points(transform, middle) - middle)
     rotation = Rotation.from_matrix(jacobian(transform, middle))
@@ -38,7 +41,6 @@ def register_rigidly(views: Views) -> Registration:
     summary = (
         f"The PET was registered rigidly to the anatomy: moved {shift_mm:.1f} mm and turned {degrees:.1f} degrees."
     )
-    score = distinctness(views.details, result)
     if score < CLEAR_DISTINCTNESS:
         summary += " The match is weak."
     return Registration(result, summary, _failure(score, degrees))

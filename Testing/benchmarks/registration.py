@@ -71,7 +71,8 @@ def known_shifts(kind, methods):
     for method, values in rows.items():
         supplied, own, half_voxel, seconds, refused = np.transpose(values)
         print(f"{kind}, {method.__name__}: median {np.median(seconds):.2f} s; {refused.sum():.0f} reported as failed")
-        for name, errors in (("the supplied alignment", supplied), ("its own result without the shift", own)):
+        references = {"the supplied alignment": supplied, "its own result without the shift": own}
+        for name, errors in ({"the truth": supplied} if kind == "simulated" else references).items():
             print(
                 f"  from {name}: median {np.median(errors):.1f} mm, worst unreported {errors[refused == 0].max():.1f} "
                 f"mm, {np.sum((errors <= half_voxel) & (refused == 0))} of {len(errors)} within half a PET voxel",
