@@ -98,9 +98,6 @@ def put(place: Segment, segment: Any, with_surface: bool = True) -> None:
     if place.id in ids:
         segmentation.RemoveSegment(place.id)
     segmentation.AddSegment(segment, place.id, following[0] if following else "")
-    if display := place.node.GetDisplayNode():
-        # A slice view's segment selector that remembers a closed scene hides the first segment that it sees.
-        display.SetSegmentVisibility(place.id, True)
     if with_surface and segmentation.GetNumberOfSegments() == 1 and not segment.GetRepresentation(SURFACE):
         place.node.CreateClosedSurfaceRepresentation()
 

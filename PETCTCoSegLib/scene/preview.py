@@ -13,7 +13,7 @@ from . import contours, volumes
 from .events import Signal
 from .i18n import tr as _
 from .masks import Place, Segment
-from .nodes import Node, add_helper, new_helper, present, remove_helper
+from .nodes import Node, add_helper, new_helper, nodes_of, present, remove_helper
 from .recipe import seed_of
 from .session import Session
 from .tools import Tools
@@ -68,13 +68,22 @@ class Preview:
             return
         self._shown = lesion
         masks = dict(self._masks(lesion)) if lesion else {}
-        for node in self._segmentations.values():
-            remove_helper(node)
+        self._remove_contours()
         self._segmentations = {image: self._add_contour(image, mask) for image, mask in masks.items()}
         self.show_uncertainty(self._wants_uncertainty)
         if masks and masks[self._session.pet].array.any():
             place, prompt = Place.of(masks[self._session.pet], self._session.pet), self._session.recipe.prompt
             self.drawn.emit(replace(place, radius_mm=1.3 * prompt.outer_mm) if isinstance(prompt, Spheres) else place)
+
+    def _remove_contours(self) -> None:
+        # When a preview goes, the slice views' selectors may move to the first segmentation of the scene, and hide
+        # one of its segments if they still remember those of a closed scene.
+        displays = [node.GetDisplayNode() for node in nodes_of(self._scene, "vtkMRMLSegmentationNode")[:1]]
+        visible = [(display, each) for display in filter(None, displays) for each in display.GetVisibleSegmentIDs()]
+        for node in self._segmentations.values():
+            remove_helper(node)
+        for display, segment_id in visible:
+            display.SetSegmentVisibility(segment_id, True)
 
     def _add_contour(self, image: Node, mask: Volume) -> Node:
         """Complete before it joins the scene: Slicer logs an error for each change to a hidden segmentation."""

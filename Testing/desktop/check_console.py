@@ -40,7 +40,7 @@ class Console(DesktopTest):
         self.assertTrue(holds(self.logic.lesion(pet, "GTVp").anatomy, (104, 6, 6)))
 
     def test_the_sarcoma_sample_loads_a_pair_in_suv(self):
-        """With local files in place of the download."""
+        # Local files stand where the download's addresses are.
         (source,) = [each for each in slicer.modules.sampleDataSources["PETCTCoSeg"] if each.sampleName == "Sarcoma"]
         local, phantom = copy.copy(source), thorax()
         local.fileNames = [f"{uuid.uuid4().hex}.nii.gz" for _uri in source.uris]

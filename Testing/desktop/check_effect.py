@@ -6,6 +6,8 @@ from PETCTCoSegLib.image.grid import Volume
 from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.scene import masks
 
+EDGE_RAS = (104, -34, 6)
+
 
 class Effect(DesktopTest):
     def setUp(self):
@@ -43,9 +45,10 @@ class Effect(DesktopTest):
 
     def test_corrections_work_in_the_effect(self):
         self.seed(name="Red")
-        self.seed((104, -30, 6), name="Red", keys=qt.Qt.ControlModifier)
+        self.assertTrue(Volume.of(self.session.lesion.anatomy_mask).at((-104, 34, 6)))
+        self.seed(EDGE_RAS, name="Red", keys=qt.Qt.ControlModifier)
         press(self.ui.accept_button)
-        self.assertEqual((holds(self.segment, (104, -30, 6)), holds(self.segment, TUMOUR_RAS)), (False, True))
+        self.assertEqual((holds(self.segment, EDGE_RAS), holds(self.segment, TUMOUR_RAS)), (False, True))
 
     def test_leaving_the_effect_removes_its_preview(self):
         self.seed(name="Red")

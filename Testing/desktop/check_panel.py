@@ -30,7 +30,7 @@ from PETCTCoSegLib.image.phantom import thorax
 from PETCTCoSegLib.measure.agreement import dice, volume_ml
 from PETCTCoSegLib.scene import layout, masks
 
-INSIDE_RAS, BESIDE_RAS, AIR_RAS = (104, -30, 6), (104, 6, 6), (160, 110, 6)
+INSIDE_RAS, BESIDE_RAS, AIR_RAS = (104, -33, 6), (104, 6, 6), (160, 110, 6)
 
 
 class Panel(DesktopTest):
@@ -80,10 +80,12 @@ class Panel(DesktopTest):
         on_mip(TUMOUR_RAS)
 
         self.assertFalse(self.panel.views.ui.rotate_button.checked)
-        tumour = Volume.of(thorax().truth).padded(3)
+        point = np.array(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLCrosshairNode").GetCrosshairRAS())
+        self.assertTrue(Volume.of(thorax().truth).at(point * (-1, -1, 1)))
         for name in layout.SLICES:
-            to_ras = slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode().GetSliceToRAS()
-            self.assertTrue(tumour.at(slicer.util.arrayFromVTKMatrix(to_ras)[:3, 3] * (-1, -1, 1)), name)
+            view = slicer.app.layoutManager().sliceWidget(name).mrmlSliceNode()
+            _right, _up, normal, origin = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3].T
+            self.assertAlmostEqual((point - origin) @ normal, 0, places=2, msg=name)
 
     def test_scrolling_one_axial_view_scrolls_all_three(self):
         widgets = [slicer.app.layoutManager().sliceWidget(name) for name in (FUSED, layout.PET, layout.ANATOMY)]

@@ -134,6 +134,17 @@ def test_the_fusion_follows_the_pets_window_and_transform(scene, views, reading,
     assert np.subtract(hot.GetOrigin(), pet.GetOrigin()) == pytest.approx((5, 6, 7))
 
 
+def test_a_jump_pans_the_views_only_where_the_point_is_out_of_sight(scene, views, reading, scan):
+    view = views[FUSED]
+    before = in_slice(view, scan.small_ras)
+    display.jump(scene, scan.small_ras, pan=True)
+    assert (in_slice(view, scan.small_ras), view.get_view_node().GetSliceOffset()) == (before, -14)
+
+    view.get_view_node().SetFieldOfView(30, 30, 1)
+    display.jump(scene, scan.big_ras, pan=True)
+    assert in_slice(view, scan.big_ras) == (140, 140)
+
+
 def test_clicks_seed_and_correct_where_the_pointer_is(session, views, tools, scan, settle):
     drag(views[FUSED], scan.big_ras)
     drag(views[FUSED], (40, -10, 8), shift=1)
