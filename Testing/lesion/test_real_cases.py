@@ -1,0 +1,57 @@
+"""Accuracy floors on real scans. The shipped networks have seen the sarcomas, so those guard only against regression."""
+
+import numpy as np
+import pytest
+
+import PETCTCoSegLib as coseg
+from PETCTCoSegLib.image.grid import Volume, lps_to_ras
+from PETCTCoSegLib.measure.agreement import volume_ml
+from Testing.benchmarks.harness import DiceTable, masks_of
+from Testing.cases import read_cases
+
+SARCOMA, NEMA = ("sarcoma", "anatomy"), ("nema", "pet")
+LUNG_CT, LUNG_PET = ("lung-tumour", "anatomy"), ("lung-tumour", "pet")
+
+
+@pytest.fixture(scope="module")
+def scores(data):
+    table = DiceTable()
+    for case in read_cases():
+        study, truths = case.load(), case.truths()
+        table.add("spheres", case, truths, masks_of(coseg.segment(study, case.spheres)))
+        table.add("click", case, truths, masks_of(coseg.segment(study, case.click)))
+        if case.set == "sarcoma":
+            table.add("walk", case, truths, masks_of(coseg.segment(case.load("mr"), case.spheres, method="randomwalk")))
+        else:
+            table.add("likelihood", case, truths, masks_of(coseg.segment(study, case.click, method="likelihood")))
+    return table.scores
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "least"),
+    [
+        ("spheres", SARCOMA, 0.82),
+        ("spheres", LUNG_CT, 0.75),
+        ("spheres", LUNG_PET, 0.75),
+        ("spheres", NEMA, 0.88),
+        ("click", SARCOMA, 0.76),
+        ("click", LUNG_CT, 0.75),
+        ("click", LUNG_PET, 0.75),
+        ("click", NEMA, 0.88),
+        ("walk", SARCOMA, 0.78),
+        ("likelihood", LUNG_CT, 0.70),
+    ],
+)
+def test_mean_dice(scores, row, column, least):
+    assert np.mean(scores[row][column]) >= least
+
+
+def test_no_sarcoma_fails_from_spheres(scores):
+    assert min(scores["spheres"][SARCOMA]) >= 0.55
+
+
+def test_a_click_in_a_whole_body_scan_takes_the_bladder_alone(data):
+    study = coseg.load(data / "dicom" / "whole-body-001.zip", anatomy_series="none")
+    pet = Volume.of(study.pet)
+    bladder = lps_to_ras(pet.grid.to_lps(np.unravel_index(pet.array.argmax(), pet.grid.shape)))
+    assert 20 < volume_ml(Volume.of(coseg.segment(study, coseg.Click(bladder)).pet_mask)) < 80
