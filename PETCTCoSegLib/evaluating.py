@@ -1,6 +1,7 @@
 """A contour against a reference, from whatever holds them."""
 
 import os
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,7 +14,7 @@ from .io.sources import is_dicom_source
 from .loading import Source, load_structures
 from .measure.agreement import Agreement, agreement
 
-Contour = str | os.PathLike[str] | sitk.Image
+Contour: TypeAlias = str | os.PathLike[str] | sitk.Image
 
 _MOST_LABELS = 1000
 

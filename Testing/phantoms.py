@@ -10,7 +10,7 @@ from PETCTCoSegLib.measure.agreement import dice
 
 
 class Balls:
-    """Each ball is (centre, radius, SUV, HU); later ones cover earlier ones. ``scale`` shrinks it all, as for a mouse."""
+    """Each ball is (centre, radius, SUV, HU); later ones cover earlier ones. ``scale`` shrinks it all."""
 
     def __init__(self, *balls, size_mm=130, suv=1.0, hu=45, scale=1.0, pet_mm=3.5, fwhm_mm=6.5, seed=0):
         self.scale = scale

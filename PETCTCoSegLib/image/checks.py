@@ -59,8 +59,9 @@ def require_pet_first(pet: sitk.Image, anatomy: sitk.Image | None) -> None:
     values = _sample(pet)
     negative, positive = -values[values < 0].sum(), values[values > 0].sum()
     if anatomy is not None and guess_anatomy_kind(anatomy) != "CT":
-        much_finer = min(anatomy.GetSpacing()) > 2.5 * min(pet.GetSpacing())
-        if much_finer or (guess_anatomy_kind(pet) == "CT" and negative > 0.1 * positive):
+        margin = 1 if min(anatomy.GetSpacing()) > 2 * min(pet.GetSpacing()) else 2
+        much_sharper = _sharpness_per_mm(pet) > margin * _sharpness_per_mm(anatomy) > 0
+        if much_sharper or (guess_anatomy_kind(pet) == "CT" and negative > 0.1 * positive):
             raise InputError("PET and anatomy seem swapped: the first image looks like CT or MR. Give the PET first.")
     # Filtered back-projection leaves negative PET values too, but they weigh far less than the positive ones.
     if negative > 0.6 * positive and guess_anatomy_kind(pet) == "CT":
@@ -74,6 +75,15 @@ def require_overlap(study: Study) -> None:
     pet_corners = [study.pet_to_anatomy.TransformPoint(corner) for corner in pet.corners().tolist()]
     if 0 in anatomy.crop(anatomy.box_around(pet_corners)).shape:
         raise InputError("The PET and the anatomical image do not overlap. Check that they are of one scan.")
+
+
+def _sharpness_per_mm(image: sitk.Image) -> float:
+    """How quickly slopes change along the finest axis. PET is blurred, even where it was resampled to a fine grid."""
+    volume = Volume.of(image)
+    lines = np.moveaxis(volume.array, int(np.argmin(volume.grid.spacing)), -1)
+    lines = lines[:: max(lines.shape[0] // 48, 1), :: max(lines.shape[1] // 48, 1)].astype(float)
+    slopes = np.diff(lines)
+    return float(np.abs(np.diff(slopes)).sum() / (np.abs(slopes).sum() or 1) / volume.grid.spacing.min())
 
 
 def _sample(image: sitk.Image) -> np.ndarray:

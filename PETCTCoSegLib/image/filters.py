@@ -1,11 +1,15 @@
 """Filters for small arrays. One matrix product for each axis is many times faster here than a convolution."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
@@ -79,3 +83,21 @@ def connected_to(mask: np.ndarray, seeds: np.ndarray | tuple[int, ...]) -> np.nd
     keep[labels[seeds]] = True
     keep[0] = False
     return keep.take(labels)
+
+
+def single_threaded(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Our matrix products are too small to gain from BLAS's threads, and on a busy machine each would wait for them."""
+
+    @wraps(function)
+    def limited(*arguments: _P.args, **options: _P.kwargs) -> _R:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return function(*arguments, **options)
+
+    return limited
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController  # Slicer installs it on first use
+
+    return ThreadpoolController()

@@ -174,7 +174,7 @@ class _Buffer:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The box of a mask's voxels, with a margin in voxels. That of an empty mask is the first voxel."""
-    plane = mask.any(axis=0)
+    plane = np.logical_or.reduce(mask)
     used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
     if not used[0].size:
         return (slice(0, 1),) * 3

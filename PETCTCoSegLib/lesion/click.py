@@ -60,7 +60,7 @@ def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, s
     if not split and found.chance(0).at(images.pet.point_in_work(peak_lps)) < 0.2:
         # The outline held two lesions, and the passes went for the one that was not clicked.
         return search_from_outline(images, chosen, peak_lps, split=True)
-    return Search(*_spheres_around(Volume(found.masks.any(axis=0), found.region.grid)), rivals)
+    return Search(*_spheres_around(Volume(found.log_odds.max(axis=0) > 0, found.region.grid)), rivals)
 
 
 def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray, at_click: float) -> Outline | None:

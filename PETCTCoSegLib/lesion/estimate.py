@@ -19,6 +19,7 @@ from .region import Region, Search
 PASSES = ("rough", "closer", "fine")
 SIDES = ("pet", "anatomy")
 CERTAIN = 12.0
+_POSSIBLE = -0.7
 _VOXELS_PER_RADIUS = {"rough": 11.0, "closer": 5.5, "fine": 8.0}
 _MARGIN_RADII = {"closer": 0.7, "fine": 0.4}
 _EXPECTED_RADIUS = 1.16  # times the geometric mean of the two radii
@@ -63,7 +64,7 @@ def prepare(
         region = Region.of_search(images, search, _VOXELS_PER_RADIUS[name])
         guesses = [Guess(region.seeds[0].astype(np.float32))] * len(images.sides)
     else:
-        likely = (last.log_odds > -0.7).any(axis=0)
+        likely = last.log_odds.max(axis=0) > _POSSIBLE
         region = last.region.around(images, likely, _VOXELS_PER_RADIUS[name], _MARGIN_RADII[name])
         chances = [last.chance(side) for side in range(len(images.sides))]
         guesses = [Guess(np.maximum(sample(chance, region.grid), region.seeds[0])) for chance in chances]
@@ -80,7 +81,7 @@ def conclude(region: Region, by_side: list[np.ndarray], use_pet: bool = True) ->
     chosen = by_side if use_pet else [by_side[1]] * 2
     log_odds = np.clip([odds + _toward_expected_size(region, odds) for odds in chosen], -CERTAIN, CERTAIN)
     log_odds[:, inside], log_odds[:, outside] = CERTAIN, -CERTAIN
-    likely = (log_odds > -0.7).any(axis=0)
+    likely = log_odds.max(axis=0) > _POSSIBLE
     log_odds[:, likely & ~connected_to(likely, inside)] = -3.0
     return Estimate(region, log_odds)
 

@@ -66,7 +66,7 @@ class Guess:
 
 
 def describe_shape(region: Region, guess: Guess) -> list[np.ndarray]:
-    """Where a voxel lies against the guess and the spheres, and how much of the outer sphere the guess leaves unused."""
+    """Where a voxel lies against the guess and the spheres, and how well the guess fills the spheres."""
     outward = np.minimum(region.radius_mm / np.float32(region.search.outer_mm), 1.2)
     inner_mm = np.float32(region.search.inner_mm)
     reach = np.full_like(outward, outward[guess.core].max())

@@ -34,7 +34,7 @@ def graphcut(images: Images, search: Search, settings: Settings) -> Contours:
     if seen.anatomy is None:
         return Contours([outline(side, field) for side in images.sides])
     mask = cut_band(images, field)
-    return Contours([images.carry(mask, images.anatomy, images.pet), mask])
+    return Contours([images.carry(mask, seen.anatomy, images.pet), mask])
 
 
 def fused(graphs: list[SubGraph]) -> SubGraph:

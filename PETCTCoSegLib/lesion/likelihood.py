@@ -65,7 +65,8 @@ def _joint_test(
     inside, outside = region.seeds
     ring_voxels = max(round(_RING_RADII * equivalent_radius_mm(Volume(start, region.grid)) / region.grid.voxel_mm), 2)
     tissue = ~other_hot_spots & ~region.barred & ~_air_outside_body(region, anatomy) & region.anatomy_seen
-    bins = to_bins(anatomy, *quantiles(anatomy[dilate(start, ring_voxels)], 0.01, 0.99), _BINS)
+    low, high = quantiles(anatomy[dilate(start, ring_voxels)], 0.01, 0.99)
+    bins = to_bins(anatomy, low, high, _BINS)
     guidance = 0 if settings.anatomy_only else pet_odds
     prior = _spatial_log_odds(start) if settings.spatial_prior else 0
     weight = chance(pet_odds)

@@ -40,7 +40,7 @@ def warnings_for(images: Images, search: Search, masks: list[Volume]) -> tuple[s
         shift_mm = float(np.linalg.norm(np.subtract(*map(ndimage.center_of_mass, shares)))) * grid.voxel_mm
         if overlap < _LEAST_OVERLAP or shift_mm > _LARGEST_SHIFT_RADII * radius_mm:
             warnings.append(
-                f"The PET and {images.anatomy_kind} contours disagree (Dice {overlap:.2f}, centres {shift_mm:.1f} mm apart). "
-                "The images may be misaligned."
+                f"The PET and {images.anatomy_kind} contours disagree (Dice {overlap:.2f}, "
+                f"centres {shift_mm:.1f} mm apart). The images may be misaligned."
             )
     return tuple(warnings)

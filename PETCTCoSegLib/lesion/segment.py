@@ -11,6 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..image.filters import single_threaded
 from ..image.grid import Grid, Volume, lps_to_ras, overlap, ras_to_lps
 from ..image.study import Study
 from .click import search_from_click
@@ -43,6 +44,7 @@ class _Uncorrected:
 _last_result: WeakKeyDictionary[Study, _Uncorrected] = WeakKeyDictionary()
 
 
+@single_threaded
 def segment(
     study: Study,
     prompt: Prompt,

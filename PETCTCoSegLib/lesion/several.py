@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..image.filters import single_threaded
 from ..image.grid import Volume, lps_to_ras, ras_to_lps
 from ..image.study import Study
 from .click import choose_outline
@@ -57,8 +58,9 @@ def segment_all(
     return lesions
 
 
+@single_threaded
 def hot_spots(study: Study, center_ras: Iterable[float], radius_mm: float) -> list[Click]:
-    """A click on each separate hot spot in a ball, hottest first: every voxel climbs to its maximum (Potesil et al.)."""
+    """A click on each separate hot spot in a ball, hottest first: all voxels climb to a maximum (Potesil et al.)."""
     ball = Spheres(as_point(center_ras, "The region's centre"), radius_mm / 2, radius_mm)
     images = Images.of(study)
     pet, center = images.pet, locate(images, ball.center_ras, "The region's centre")

@@ -17,9 +17,9 @@ MOST_LESIONS_SHOWN = 20
 _TILE, _CAPTION = 320, 30
 # The directions, in LPS, in which a view's rows and columns run, and the letters at its top and left edges.
 _VIEWS = {
-    "axial": ((0, 1, 0), (1, 0, 0), "AR"),
-    "coronal": ((0, 0, -1), (1, 0, 0), "SR"),
-    "sagittal": ((0, 0, -1), (0, 1, 0), "SA"),
+    "axial": ((0, 1, 0), (1, 0, 0), ("A", "R")),
+    "coronal": ((0, 0, -1), (1, 0, 0), ("S", "R")),
+    "sagittal": ((0, 0, -1), (0, 1, 0), ("S", "A")),
 }
 
 

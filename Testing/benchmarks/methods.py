@@ -74,9 +74,7 @@ def main():
     print("\nMedian Dice between ten clicks in one lesion")
     for name, values in agreements.items():
         reached = sum(value >= 0.95 for value in values)
-        print(
-            f"  {name}: {np.median(values):.3f}; lowest {min(values):.2f}; {reached} of {len(values)} lesions at 0.95 or more"
-        )
+        print(f"  {name}: {np.median(values):.3f}; lowest {min(values):.2f}; {reached} of {len(values)} reach 0.95")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Accuracy floors on real scans. The shipped networks have seen the sarcomas, so those guard only against regression."""
+"""Accuracy floors on real scans. The shipped networks have seen the sarcomas, so those only catch regressions."""
 
 import numpy as np
 import pytest
