@@ -67,6 +67,7 @@ class ContourControls:
         for widget in (ui.looseness_slider, ui.split_box, ui.cancel_button):
             enable_unless(widget, session.why_not_correct())
         ui.tighter_label.enabled = ui.looser_label.enabled = ui.looseness_slider.enabled
+        ui.accept_button.text = _("Replace") if session.draft.replaces else _("Accept")
         enable_unless(ui.accept_button, session.why_not_accept())
         enable_unless(ui.undo_button, session.why_not_undo())
         if not ui.looseness_slider.sliderDown:

@@ -55,8 +55,9 @@ class Panel:
         self._activate_page()
 
     def close(self) -> None:
-        self.session.runner.drop()
         self.exit()
+        self.session.set_images(None, None)
+        self.views.reading.clear()
 
     def _activate_page(self) -> None:
         for index, page in enumerate(self.pages):

@@ -9,7 +9,7 @@ from ..scene.jobs import Runner
 from .widgets import load_ui
 
 SHOW_AFTER_S = 0.5
-WAIT_S = 0.02
+FIRST_WAIT_S, WAIT_S = 0.15, 0.03  # quick work ends before the views are drawn for the first time
 
 
 class ProgressRow:
@@ -28,7 +28,7 @@ class ProgressRow:
         self._timer.start(0)
 
     def _tick(self) -> None:
-        self._runner.poll(WAIT_S)
+        self._runner.poll(max(WAIT_S, self._started_s + FIRST_WAIT_S - time.monotonic()))
         progress = self._runner.progress
         self.ui.form.visible = progress is not None and time.monotonic() - self._started_s > SHOW_AFTER_S
         if progress is None:

@@ -24,7 +24,6 @@ class ReadingControls:
         self._mip_view: Any = None
         self._pointer: Pointer | None = None
         self._outlines: mip.Outlines | None = None
-        self._restored = True
         self.ui = ui = load_ui("Reading", layout)
         ui.layout_button.connect("clicked()", self._show_layout)
         ui.rotate_button.connect("clicked(bool)", self._rotate)
@@ -34,7 +33,7 @@ class ReadingControls:
         watcher = session.workspace.watcher
         for signal in (session.changed, watcher.segments_changed, watcher.volume_edited, self.reading.changed):
             signal.connect(self._update_soon)
-        watcher.imported.connect(self._imported)
+        watcher.imported.connect(self._update_soon)
         watcher.closing.connect(self.reading.clear)
         # Drawing would slow the work down, and the reader is now looking at the slices.
         session.runner.started.connect(lambda: self._rotate(False))
@@ -48,26 +47,20 @@ class ReadingControls:
     def _is_shown(self) -> bool:
         return slicer.app.layoutManager().layout == LAYOUT_ID
 
-    def _imported(self) -> None:
-        self._restored = True
-        self._update_soon()
-
     def _show_layout(self) -> None:
         slicer.app.layoutManager().setLayout(LAYOUT_ID)
-        self._fill(restored=False)
+        self._fill(reset=True)
         self._rotate(True)
 
-    def _fill(self, restored: bool) -> None:
-        """A restored scene keeps its windows and its views' positions."""
+    def _fill(self, reset: bool) -> None:
         manager = slicer.app.layoutManager()
-        self._restored = False
-        self.reading.show(self._session.pet, self._session.anatomy, keep_windows=restored)
+        self.reading.show(self._session.pet, self._session.anatomy, keep_windows=not reset)
         view = manager.viewWidget(slicer.mrmlScene.GetSingletonNode(MIP, "vtkMRMLViewNode")).threeDView()
         if view is not self._mip_view:
             self._mip_view = view
             self._pointer = Pointer(slicer.mrmlScene, view.interactor(), self._on_mip)
             self._outlines = mip.Outlines(self._renderer())
-        if not restored:
+        if reset:
             slicer.app.processEvents()  # the views take their sizes
             self.reading.fit(view.width / view.height)
         self._update_soon()
@@ -100,7 +93,8 @@ class ReadingControls:
         if session.pet is None:
             self.reading.clear()
         elif self._is_shown and not self.reading.shows(session.pet, session.anatomy):
-            self._fill(self._restored and self.reading.was_set_up_for(session.pet))
+            # A reopened scene, or another anatomy for the same PET, keeps the reader's place.
+            self._fill(reset=not self.reading.was_set_up_for(session.pet))
         active = self._is_shown and session.pet is not None
         enable_unless(ui.layout_button, session.why_not_seed())
         enable_unless(ui.rotate_button, "" if active else _("Show the reading layout first."))
@@ -114,5 +108,5 @@ class ReadingControls:
             ui.lung_box.checked = is_ct and display.window_of(session.anatomy) == LUNG_HU
         if self._outlines is not None:
             accepted = contours.find_node(session.pet, session.pet) if active else None
-            self._outlines.show(filter(None, (accepted, *(give() for give in self.more_outlines))))
-            self._mip_view.scheduleRender()
+            if self._outlines.show(filter(None, (accepted, *(give() for give in self.more_outlines)))):
+                self._mip_view.scheduleRender()

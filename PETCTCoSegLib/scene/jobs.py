@@ -26,12 +26,13 @@ class Progress:
         self.fraction, self.text = fraction, text or self.text
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Job:
-    future: Future
+    work: Callable[[Progress], Any]
     progress: Progress
     done: Callable[[Any], None]
     failed: Callable[[str], None]
+    future: Future | None = None
 
 
 class Runner:
@@ -52,15 +53,15 @@ class Runner:
     ) -> None:
         """Takes the place of the running job. ``failed`` is given the reason, as a sentence for the user."""
         self.drop()
-        progress = Progress(text)
-        self._job = _Job(self._thread.submit(work, progress), progress, done, failed)
+        self._job = _Job(work, Progress(text), done, failed)
         self.started.emit()
 
     def drop(self) -> None:
         """Forget the job at once. Its work ends at its next report, and neither callback is called."""
         if self._job:
             self._job.progress.cancelled.set()
-            self._job.future.cancel()
+            if self._job.future:
+                self._job.future.cancel()
             self._job = None
 
     def cancel(self) -> None:
@@ -71,7 +72,11 @@ class Runner:
     def poll(self, wait_s: float | None = 0.0) -> None:
         """Waiting here is what lets the work run: Qt keeps Python's lock while it idles."""
         job = self._job
-        if job is None or not wait([job.future], wait_s).done:
+        if job is None:
+            return
+        # Not before the first poll: while the work runs, each call to VTK or Qt has to win that lock back.
+        job.future = job.future or self._thread.submit(job.work, job.progress)
+        if not wait([job.future], wait_s).done:
             return
         self._job = None
         error = job.future.exception()

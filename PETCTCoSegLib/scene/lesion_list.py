@@ -64,9 +64,7 @@ class LesionList:
             session.tell(problem=str(error))
             return
         session.set_images(session.pet, anatomy or session.anatomy)
-        news = _("Accept replaces {name}.").format(name=lesion.name)
-        if lesion.edited:
-            news += " " + _("The preview lacks the edits that were made by hand.")
+        news = _("The preview lacks the edits that were made by hand.") if lesion.edited else ""
         session.open(Draft(recipe, lesion.id), news=news)
 
     def delete(self, lesion: StoredLesion, discard_edits: bool = False) -> None:

@@ -81,19 +81,21 @@ class Outlines:
         self._renderer = renderer
         self._actors: dict[tuple, Any] = {}
 
-    def show(self, segmentations: Iterable[Node]) -> None:
-        actors = {}
+    def show(self, segmentations: Iterable[Node]) -> bool:
+        """Returns whether the view must be drawn again."""
+        actors, before = {}, set(self._actors)
         for node in segmentations:
             display = node.GetDisplayNode()
             for segment in segments_of(node) if display and display.GetVisibility() else ():
                 surface = segment.vtk.GetRepresentation(SURFACE)
                 if surface and surface.GetNumberOfPoints() and display.GetSegmentVisibility(segment.id):
-                    key = (surface.GetMTime(), frames.relation(node, None))
+                    key = (surface.GetMTime(), frames.relation(node, None), segment.vtk.GetColor())
                     actors[key] = self._actors.pop(key, None) or self._add(surface, node)
                     actors[key].GetProperty().SetColor(segment.vtk.GetColor())
         for actor in self._actors.values():
             self._renderer.RemoveViewProp(actor)
         self._actors = actors
+        return set(actors) != before
 
     def _add(self, surface: Any, node: Node) -> Any:
         in_world = vtk.vtkTransformPolyDataFilter()

@@ -13,6 +13,7 @@ from .masks import Place
 from .nodes import Node, add_helper, present, remove_helper
 
 SUV_TOP = 6.0
+INVERTED_GREY = "vtkMRMLColorTableNodeInvertedGrey"
 SOFT_TISSUE_HU, LUNG_HU = (-160, 240), (-1350, 150)
 
 
@@ -35,14 +36,16 @@ class Reading:
         return pet is self._pet and anatomy is self._anatomy and (pet is None or present(self._hot))
 
     def was_set_up_for(self, pet: Node) -> bool:
-        """Whether the views already show a PET, as those of a reopened scene do."""
-        return display.layers_of(self._slice(PET)).GetBackgroundVolumeID() == pet.GetID()
+        """Being in its view does not tell: Slicer puts a newly loaded volume into every view."""
+        return self._is_in(PET, pet) and pet.GetDisplayNode().GetColorNodeID() == INVERTED_GREY
 
     def show(self, pet: Node, anatomy: Node | None, keep_windows: bool = False) -> None:
         self.clear()
         self._pet, self._anatomy = pet, anatomy
         if not keep_windows:
-            self._set_windows()
+            _set_pet_window(pet)
+        if anatomy is not None and not (keep_windows and self._is_in(ANATOMY, anatomy)):
+            _set_anatomy_window(anatomy)
         self._add_hot_pet()
         for tag in SLICES:
             layers = display.layers_of(self._slice(tag))
@@ -118,15 +121,6 @@ class Reading:
         if view := self._view(MIP):
             view.SetAnimationMode(view.Spin if wanted else view.Off)
 
-    def _set_windows(self) -> None:
-        for volume in filter(None, (self._pet, self._anatomy)):
-            volume.CreateDefaultDisplayNodes()
-        display.set_window(self._pet, 0, _pet_top(self._pet), "vtkMRMLColorTableNodeInvertedGrey")
-        if self._anatomy is not None:
-            is_ct = pairing.modality(self._anatomy) == "CT"
-            low, high = SOFT_TISSUE_HU if is_ct else np.percentile(volumes.sparse_values(self._anatomy), (0.5, 99.5))
-            display.set_window(self._anatomy, low, high, "vtkMRMLColorTableNodeGrey")
-
     def _add_hot_pet(self) -> None:
         self._colors = add_helper(self._scene, "vtkMRMLColorTableNode", "PET hot")
         level = np.linspace(0, 1, 256)[:, None]
@@ -168,6 +162,9 @@ class Reading:
         camera.SetPosition(*(center + offset_mm))
         camera.ResetClippingRange()
 
+    def _is_in(self, tag: str, volume: Node) -> bool:
+        return display.layers_of(self._slice(tag)).GetBackgroundVolumeID() == volume.GetID()
+
     def _slice(self, tag: str) -> Node:
         return self._scene.GetSingletonNode(tag, "vtkMRMLSliceNode")
 
@@ -176,6 +173,18 @@ class Reading:
 
     def _camera(self, tag: str) -> Node:
         return self._scene.GetSingletonNode(tag, "vtkMRMLCameraNode")
+
+
+def _set_anatomy_window(anatomy: Node) -> None:
+    anatomy.CreateDefaultDisplayNodes()
+    is_ct = pairing.modality(anatomy) == "CT"
+    low, high = SOFT_TISSUE_HU if is_ct else np.percentile(volumes.sparse_values(anatomy), (0.5, 99.5))
+    display.set_window(anatomy, low, high, "vtkMRMLColorTableNodeGrey")
+
+
+def _set_pet_window(pet: Node) -> None:
+    pet.CreateDefaultDisplayNodes()
+    display.set_window(pet, 0, _pet_top(pet), INVERTED_GREY)
 
 
 def _pet_top(pet: Node) -> float:

@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from ..lesion.prompts import Click, Point, Prompt, Spheres
-from . import display, frames, volumes
+from . import display, frames, lesions, volumes
 from .events import Signal
 from .i18n import tr as _
 from .nodes import Node
@@ -56,6 +56,12 @@ class Tools:
         self._session.tell()
 
     def hint(self) -> str:
+        """What the next click does, and to which lesion."""
+        session = self._session
+        old = lesions.find(session.pet, session.draft.replaces) if session.pet and session.draft.replaces else None
+        return (_("Redoing {name}.").format(name=old.name) + " " if old else "") + self._next_step()
+
+    def _next_step(self) -> str:
         if reason := self._session.why_not_seed():
             return reason
         if self.tool is Tool.INCLUDE:
@@ -84,7 +90,7 @@ class Tools:
             session.tell(problem=reason)
             return
         start = frames.point_on(session.pet, display.world_point(view, gesture.start_xy))
-        if gesture.dragged:
+        if gesture.dragged or (self.tool is Tool.SPHERES and not modified and self._on_a_circle(view, start)):
             self._drag(view, gesture, start)
         elif modified or self._correcting:
             session.correct(start, include=not gesture.control if modified else self.tool is Tool.INCLUDE)
@@ -102,7 +108,7 @@ class Tools:
         if spheres is None:
             spheres, self._grip = self._spheres_at(start), "new"
         elif self._spheres_in_hand is None:
-            self._grip = _grip(spheres, start, GRIP_PX * view.GetFieldOfView()[0] / view.GetDimensions()[0])
+            self._grip = _grip(spheres, start, _reach_mm(view))
         point = frames.point_on(session.pet, display.world_point(view, gesture.xy))
         if self._grip == "center":
             spheres = replace(spheres, center_ras=point)
@@ -119,6 +125,14 @@ class Tools:
             session.seed(spheres)
         else:
             session.adjust(prompt=spheres)
+
+    def _on_a_circle(self, view: Node, point: Point) -> bool:
+        """A nudge of a few pixels there means the radius, and must not move the centre as a click would."""
+        spheres = self.prompt
+        if not isinstance(spheres, Spheres):
+            return False
+        distance_mm = math.dist(point, spheres.center_ras)
+        return min(abs(distance_mm - spheres.inner_mm), abs(distance_mm - spheres.outer_mm)) < _reach_mm(view)
 
     def _spheres_at(self, center: Point) -> Spheres:
         if isinstance(self.prompt, Spheres):
@@ -150,6 +164,10 @@ class Tools:
             self._correcting = None
         if self._session.pet is None:
             self._spheres_in_hand = None
+
+
+def _reach_mm(view: Node) -> float:
+    return GRIP_PX * view.GetFieldOfView()[0] / view.GetDimensions()[0]
 
 
 def _grip(spheres: Spheres, point: Point, reach_mm: float) -> str:

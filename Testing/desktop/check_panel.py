@@ -117,6 +117,15 @@ class Panel(DesktopTest):
         for segment in self.logic.lesions(self.pet)[0].segments:
             self.assertEqual((holds(segment, BESIDE_RAS), holds(segment, INSIDE_RAS)), (True, False))
 
+    def test_choosing_no_anatomy_keeps_the_place_and_contours_on_pet_alone(self):
+        self.seed()
+        choose(self.panel.images.ui.anatomy_selector.findChild("QComboBox"), "None (PET alone)")
+        self.settle()
+
+        self.assertAlmostEqual(slicer.app.layoutManager().sliceWidget(FUSED).mrmlSliceNode().GetSliceOffset(), 6)
+        press(self.ui.accept_button)
+        self.assertEqual([segment.name for segment in self.logic.lesions(self.pet)[0].segments], ["Lesion 1 PET"])
+
     def test_a_click_on_air_shows_a_reason(self):
         self.seed(AIR_RAS)
         self.assertTrue(self.ui.warning_label.visible and self.ui.warning_label.text)

@@ -15,6 +15,7 @@ def test_work_runs_beside_the_caller_and_its_result_arrives_on_the_callers_threa
         return gate.wait(10)
 
     runner.start("Start", work, lambda value: results.append((value, threading.current_thread())), pytest.fail)
+    runner.poll()
     assert reported.wait(10)
     runner.poll()
     assert (runner.progress.fraction, runner.progress.text, results) == (0.25, "Quarter", [])
@@ -34,6 +35,7 @@ def test_cancel_returns_at_once_and_ends_the_work():
             progress.report()
 
     runner.start("", endless, pytest.fail, reasons.append)
+    runner.poll()
     assert started.wait(10)
     runner.cancel()
     assert reasons == ["Cancelled."]

@@ -95,6 +95,7 @@ def test_redo_replaces_in_place_and_can_be_undone(listed, session, accepted, set
     accepted.pet.vtk.SetColor(1, 0, 0)
 
     listed.redo(accepted)
+    assert Tools(session).hint().startswith("Redoing Primary.")
     session.adjust(settings=replace(session.recipe.settings, looseness=1))
     settle(session)
     session.accept()
@@ -150,7 +151,9 @@ def test_losing_the_pet_in_mid_run_leaves_nothing_behind(scene, session, pet, sc
     Preview(session, Tools(session))
     gate = threading.Event()
     session.runner.start("", lambda _progress: gate.wait(10), print, print)  # keeps the contour from finishing early
+    session.runner.poll()
     session.seed(scan.spheres)
+    session.runner.poll()
     assert session.busy
 
     scene.RemoveNode(pet) if event == "PET deleted" else scene.Clear(0)
@@ -166,6 +169,7 @@ def test_losing_the_pet_in_mid_run_leaves_nothing_behind(scene, session, pet, sc
 
 def test_deleting_the_ct_in_mid_run_goes_on_with_pet_alone(scene, session, ct, scan, settle, voxels):
     session.seed(scan.spheres)
+    session.runner.poll()
     scene.RemoveNode(ct)
     settle(session)
     assert session.lesion.anatomy_mask is None

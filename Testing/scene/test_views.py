@@ -165,7 +165,8 @@ def test_spheres_are_placed_dragged_and_drawn(session, views, tools, scan, settl
     tools.choose(Tool.SPHERES)
     drag(view, scan.big_ras)
     drag(view, (24, 22, 8), (24, 14, 8))
-    drag(view, (30, -10, 8), (33, -10, 8))
+    drag(view, (29, -10, 8), (32, -10, 8))
+    drag(view, (32, -10, 8), (33, -10, 8))  # too short to count as a drag anywhere else
     settle(session)
 
     spheres = session.recipe.prompt
