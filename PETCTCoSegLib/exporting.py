@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
-from .image.structure import TG263_NAME_LENGTH, Structure, tg263_name
+from .image.structure import ANATOMY_COLOR, PET_COLOR, TG263_NAME_LENGTH, Structure, tg263_name
 from .image.study import Study
 from .io.sources import Paths
 from .io.staging import staged_folder
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 FORMATS = ("rtstruct", "seg")
 HOLES = ("nested", "keyhole")
-PET_COLOR, ANATOMY_COLOR = (255, 140, 0), (255, 0, 0)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from PIL import Image
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume
-from PETCTCoSegLib.measure.overlay import ANATOMY_COLOR
+from PETCTCoSegLib.image.structure import ANATOMY_COLOR
 from Testing.phantoms import Balls, holds, overlap_of
 
 RESULTS = {"pet_mask.nii.gz", "anatomy_mask.nii.gz", "lesions.seg.nrrd", "lesions.csv", "overlay.png"}
@@ -152,6 +152,28 @@ def test_a_full_disk_leaves_nothing(inputs, tmp_path, room_bytes):
     ended = run("segment", *inputs, *TWO_LESIONS, "--out", tmp_path / "out", preexec_fn=fill_disk)
     assert ended.returncode == 2 and "Cannot write" in ended.stderr
     assert names(tmp_path) == set()
+
+
+def test_dicom_input_gives_exports_that_evaluate_reads_back(data, cases, tmp_path):
+    source = ["--pet", data / "dicom" / "sarcoma-003.zip", "--click", *cases["STS_003"]["click_ras"]]
+    assert "SUVbw" in run("segment", *source, "--margin-mm", 5, "--out", tmp_path).stdout
+    assert names(tmp_path) == RESULTS | {"rtstruct.dcm", "seg.dcm"}
+    for export in ("rtstruct.dcm", "seg.dcm"):
+        command = ["evaluate", tmp_path / "anatomy_mask.nii.gz", tmp_path / export, "--json"]
+        assert "GTV1_CT1, GTV1_PT1, CTV1_CT1" in run(*command).stderr
+        assert json.loads(run(*command, "--reference-label", "GTV1_CT1").stdout)["dice"] == 1
+
+
+def test_a_breathing_mismatch_can_be_aligned_around_a_lesion(phantom, tmp_path):
+    pet = sitk.Image(phantom.pet)
+    pet.SetOrigin(np.add(pet.GetOrigin(), (0, 0, 10)).tolist())
+    sitk.WriteImage(pet, tmp_path / "pet.nrrd")
+    sitk.WriteImage(phantom.ct, tmp_path / "ct.nrrd")
+    point = np.add(phantom.center_ras, (0, 0, 10))
+    command = ["segment", "--pet", "pet.nrrd", "--anatomy", "ct.nrrd", "--click", *point]
+    assert "misaligned" in run(*command, "--out", "plain", cwd=tmp_path).stderr
+    assert "misaligned" not in run(*command, "--align", *point, 25, "--out", "aligned", cwd=tmp_path).stderr
+    assert coseg.evaluate(tmp_path / "aligned" / "anatomy_mask.nii.gz", phantom.truth).dice > 0.92
 
 
 def test_the_demo_leaves_a_picture_and_can_be_run_again(tmp_path):

@@ -49,6 +49,15 @@ def add_study_options(parser: ArgumentParser) -> None:
         metavar="HOW",
         help="auto (rigid, if the DICOM frames of reference differ), none, rigid or locally-affine",
     )
+    images.add_argument(
+        "--align",
+        action="append",
+        default=[],
+        nargs=4,
+        type=float,
+        metavar=("R", "A", "S", "RADIUS"),
+        help="shift the PET onto the anatomy around one lesion, for breathing mismatch",
+    )
     dicom = parser.add_argument_group("DICOM", "Choose among series, and enter what the headers lack or have wrong.")
     dicom.add_argument("--pet-series", metavar="SERIES", help="its number, description or UID")
     dicom.add_argument("--anatomy-series", metavar="SERIES", help="likewise, or none for PET alone")
@@ -60,9 +69,9 @@ def add_study_options(parser: ArgumentParser) -> None:
 @native_errors_hidden()
 def load_study(arguments: Namespace) -> Study:
     from ..image.uptake import SuvInputs
-    from ..loading import load
+    from ..loading import align_lesion, load
 
-    return load(
+    study = load(
         arguments.pet,
         arguments.anatomy,
         arguments.pet_units,
@@ -72,6 +81,9 @@ def load_study(arguments: Namespace) -> Study:
         anatomy_series=arguments.anatomy_series,
         time_frame=arguments.time_frame,
     )
+    for *center_ras, radius_mm in arguments.align:
+        study = align_lesion(study, center_ras, radius_mm)
+    return study
 
 
 def add_output_options(parser: ArgumentParser, required: bool = True) -> None:

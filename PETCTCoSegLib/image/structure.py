@@ -11,6 +11,7 @@ from .margins import with_margin
 
 MAX_NAME_LENGTH = 64
 TG263_NAME_LENGTH = 16
+PET_COLOR, ANATOMY_COLOR = (255, 150, 0), (0, 220, 120)
 
 
 @dataclass(frozen=True, eq=False)

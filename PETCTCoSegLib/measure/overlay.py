@@ -7,12 +7,12 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..image.grid import Grid, Volume
+from ..image.structure import ANATOMY_COLOR, PET_COLOR
 from ..image.study import Study
 from ..lesion.images import Images
 from ..lesion.result import Lesion
 from .agreement import volume_ml
 
-PET_COLOR, ANATOMY_COLOR = (255, 150, 0), (0, 220, 120)
 MOST_LESIONS_SHOWN = 20
 _TILE, _CAPTION = 320, 30
 # The directions, in LPS, in which a view's rows and columns run, and the letters at its top and left edges.
