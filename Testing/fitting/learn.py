@@ -12,7 +12,7 @@ VOXELS_PER_EXAMPLE = 350
 HIDDEN = (48, 24)
 
 
-def fit_network(rows, hidden=HIDDEN, alpha=2.0, batch_size=1024, epochs_per_rate=1):
+def fit_network(rows, hidden=HIDDEN, alpha=3.5, batch_size=1024, epochs_per_rate=1):
     """``rows`` holds pairs of a table of features and its labels."""
     table, label = (np.concatenate(part) for part in zip(*rows, strict=True))
     mean, deviation = table.mean(axis=0), table.std(axis=0) + 1e-3
