@@ -55,8 +55,6 @@ def relation(a: Node | None, b: Node | None) -> tuple:
 
 def to_sitk(source: Node, target: Node, over: Grid) -> sitk.Transform:
     """The way between two frames, in LPS. A non-linear one is sampled over a grid of the source's frame."""
-    if same_frame(source, target):
-        return sitk.Transform()
     if is_linear(source, target):
         shift, *axes = move_lps(np.vstack([np.zeros(3), np.eye(3)]), source, target)
         return sitk.AffineTransform((axes - shift).T.ravel().tolist(), shift.tolist())

@@ -1,14 +1,9 @@
 """From volume nodes to the library's study."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 
-import numpy as np
-import SimpleITK as sitk
-
 from ..errors import InputError
-from ..image import checks
 from ..image.grid import Grid
 from ..image.study import Study
 from ..loading import load
@@ -53,21 +48,5 @@ class Studies:
 def _loader(pet: Node, anatomy: Node | None) -> Callable[[], Study]:
     pet_image, units = volumes.volume_of(pet).to_image(), volumes.pet_units(pet)
     anatomy_image = None if anatomy is None else volumes.volume_of(anatomy).to_image()
-    if anatomy is None or frames.same_frame(pet, anatomy):
-        return cache(lambda: load(pet_image, anatomy_image, units))
-    pet_to_anatomy = frames.to_sitk(pet, anatomy, Grid.of(pet_image))
-    origin = volumes.grid_of(anatomy).origin.tolist()
-    return cache(lambda: _load_registered(pet_image, anatomy_image, origin, units, pet_to_anatomy))
-
-
-def _load_registered(
-    pet: sitk.Image, anatomy: sitk.Image, anatomy_origin: list[float], units: str, pet_to_anatomy: sitk.Transform
-) -> Study:
-    # `load` refuses images that do not overlap as they lie, and these need overlap only under the transform.
-    apart = Grid.of(pet).corners().mean(axis=0) - Grid.of(anatomy).corners().mean(axis=0)
-    anatomy.SetOrigin(np.add(anatomy.GetOrigin(), apart).tolist())
-    study = replace(load(pet, anatomy, units), pet_to_anatomy=pet_to_anatomy)
-    assert study.anatomy is not None
-    study.anatomy.SetOrigin(anatomy_origin)
-    checks.require_overlap(study)
-    return study
+    register = "none" if frames.same_frame(pet, anatomy or pet) else frames.to_sitk(pet, anatomy, Grid.of(pet_image))
+    return cache(lambda: load(pet_image, anatomy_image, units, register=register))

@@ -57,9 +57,9 @@ def press(button):
     mouse(button, (10, button.height / 2))
 
 
-def key(code, keys=NO_KEYS, text=""):
+def key(code, keys=NO_KEYS, text="", to=None):
     for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
-        target = qt.QApplication.activePopupWidget() or qt.QApplication.focusWidget() or slicer.util.mainWindow()
+        target = to or qt.QApplication.focusWidget() or slicer.util.mainWindow()
         qt.QApplication.sendEvent(target, qt.QKeyEvent(kind, code, keys, text))
     pump()
 
@@ -74,9 +74,10 @@ def type_text(text):
 def choose(box, text):
     """Step a drop-down list to an entry with the arrow keys."""
     assert box.isVisible() and box.findText(text) >= 0, text
-    box.setFocus()
-    while box.currentText != text:
-        key(qt.Qt.Key_Down if box.findText(text) > box.currentIndex else qt.Qt.Key_Up)
+    steps = box.findText(text) - box.currentIndex
+    for _step in range(abs(steps)):
+        key(qt.Qt.Key_Down if steps > 0 else qt.Qt.Key_Up, to=box)
+    assert box.currentText == text, f"{box.currentText} is chosen, and not {text}"
 
 
 def click_item(view, rectangle):
