@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .detecting import detect as detect
+    from .detecting import save_detection as save_detection
     from .errors import InputError as InputError
     from .evaluating import evaluate as evaluate
     from .exporting import export as export
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from .loading import load as load
     from .loading import load_structures as load_structures
     from .outputs import save as save
+    from .wholebody.options import ModelOptions as ModelOptions
 
 __version__ = "0.1.0"
 
@@ -47,6 +50,9 @@ _MODULE_OF = {
     "align_lesion": "loading",
     "load_structures": "loading",
     "save": "outputs",
+    "detect": "detecting",
+    "save_detection": "detecting",
+    "ModelOptions": "wholebody.options",
 }
 __all__ = list(_MODULE_OF)
 

@@ -12,7 +12,7 @@ from .image.grid import Volume
 from .io.files import read_image
 from .io.sources import is_dicom_source
 from .loading import Source, load_structures
-from .measure.agreement import Agreement, agreement
+from .measure.detection import Evaluation, evaluation
 
 Contour: TypeAlias = str | os.PathLike[str] | sitk.Image
 
@@ -25,14 +25,14 @@ def evaluate(
     label: str | int | None = None,
     reference_label: str | int | None = None,
     image: Source | None = None,
-) -> Agreement:
+) -> Evaluation:
     """Each is a label image, its file, an RTSTRUCT or a DICOM SEG. A label is a value, or a structure's name.
 
     DICOM contours are drawn on ``image``, or else on the grid of the other argument.
     """
     if image is None:
         image = next((source for source in (mask, reference) if not is_dicom_source(source)), None)
-    return agreement(_read(mask, label, image, "mask"), _read(reference, reference_label, image, "reference"))
+    return evaluation(_read(mask, label, image, "mask"), _read(reference, reference_label, image, "reference"))
 
 
 def _read(source: Contour, label: str | int | None, on: Source | None, name: str) -> Volume:

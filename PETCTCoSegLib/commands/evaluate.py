@@ -1,4 +1,4 @@
-"""Compare a contour with a reference: Dice and surface distances."""
+"""Compare a contour with a reference: Dice, surface distances, and false positive and negative volumes."""
 
 import json
 import math
@@ -14,6 +14,8 @@ _LINES = {
     "hd95_mm": "HD95              {:.3f} mm",
     "volume_ml": "Volume            {:.5g} mL",
     "reference_volume_ml": "Reference volume  {:.5g} mL",
+    "false_positive_ml": "False positive    {:.5g} mL",
+    "false_negative_ml": "False negative    {:.5g} mL",
 }
 
 

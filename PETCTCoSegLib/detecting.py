@@ -1,0 +1,111 @@
+"""All the lesions of a whole-body scan (after Liu et al. 2024), and the folder of results."""
+
+import csv
+import json
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from . import outputs
+from .errors import InputError
+from .exporting import Export
+from .image.filters import single_threaded
+from .image.grid import Grid, Volume, label_map
+from .image.study import Study
+from .io.files import write_image
+from .io.segmentation import write_segmentation
+from .io.staging import staged_folder
+from .lesion.settings import require_choice
+from .measure.projection import projection
+from .wholebody import rules
+from .wholebody.body import Body
+from .wholebody.delineate import pet_alone
+from .wholebody.landmarks import Landmarks
+from .wholebody.models import nnunet
+from .wholebody.models.classifier import classify
+from .wholebody.options import PRESETS, ModelOptions, Progress, tracer_named, unreported
+from .wholebody.result import Detection
+from .wholebody.tracer import TracerCall, from_pattern, header_names, with_header
+
+FILES = (*outputs.FILES, "detection.json", "set_aside.csv", "mip.png", "organs.seg.nrrd")
+_FORMAT_VERSION = 1
+_CAUTIOUS = ModelOptions()
+
+
+@single_threaded
+def detect(
+    study: Study,
+    *,
+    tracer: str | None = None,
+    preset: str = "default",
+    model: nnunet.Model | None = None,
+    classifier: str | os.PathLike[str] | None = None,
+    options: ModelOptions = _CAUTIOUS,
+    progress: Progress = unreported,
+) -> Detection:
+    """Find the tracer, then the lesions. A reader must check both the lesions and what was set aside.
+
+    :param tracer: FDG or PSMA, to overrule the DICOM header and the picture.
+    :param preset: For the built-in detector. "suv4" is the benchmark's preselection: SUV 4 or more, and 3 mL or more.
+    :param model: An nnU-Net in its place: a folder, "lion", "lion-fdg", "lion-psma", or a dict by tracer.
+    :param classifier: A trained ``.pt`` file, which reads the tracer in place of the built-in rules.
+    """
+    if not isinstance(study, Study):
+        raise InputError(f"The study must be what load() returns, but is a {type(study).__name__}.")
+    require_choice("preset", preset, PRESETS)
+    if model is not None and preset != "default":
+        raise InputError("A preset applies only to the built-in detector. Leave out the preset or the model.")
+    stated = None if tracer is None else TracerCall(tracer_named(tracer), "user")
+    progress(0.0, "Reading the uptake pattern")
+    landmarks = Landmarks.of(Body.of(Volume.of(study.pet), study.pet_units == "SUVbw"))
+    call = stated or with_header(from_pattern(landmarks), *header_names(study))
+    if classifier is not None and call.source == "uptake pattern":
+        call = with_header(classify(landmarks.body, Path(classifier), options, progress), *header_names(study))
+    if model is not None:
+        return nnunet.find_lesions(study, model, call, options, progress)
+    if preset == "suv4":
+        return rules.preselect(study, landmarks, call)
+    return rules.find_lesions(study, landmarks, call, progress)
+
+
+def save_detection(found: Detection, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Export:
+    """Write all of :data:`FILES` that apply, or nothing. Without lesions the mask is empty."""
+    study, lesions, warnings = found.study, found.lesions, []
+    if study.anatomy is not None and any(lesion.anatomy_mask is None for lesion in lesions):
+        study, lesions = pet_alone(study), tuple(replace(lesion, anatomy_mask=None) for lesion in lesions)
+        warnings.append("The anatomical image does not show every lesion, so only the PET contours were saved.")
+    grid = Grid.of(study.pet)
+    with staged_folder(folder, overwrite, FILES) as stage:
+        if lesions:
+            warnings += outputs.save(study, lesions, stage).warnings
+        else:
+            write_image(label_map([], grid).to_image(), stage / "pet_mask.nii.gz")
+        if found.organs:
+            write_segmentation([found.organs], grid, stage / "organs.seg.nrrd")
+        _write_summary(found, stage)
+        masks = [Volume.of(lesion.pet_mask) for lesion in lesions]
+        pet = Volume.of(study.pet)
+        black = 7.0 if study.pet_units == "SUVbw" else 11 * Body.of(pet, is_suv=False).tissue
+        projection(pet, black, masks, [spot.region for spot in found.set_aside]).save(stage / "mip.png")
+        files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
+    return Export(files, tuple(warnings))
+
+
+def _write_summary(found: Detection, folder: Path) -> None:
+    summary = {
+        "format_version": _FORMAT_VERSION,
+        "tracer": asdict(found.tracer_call),
+        "lesion_count": len(found.lesions),
+        "total_volume_ml": found.total_ml,
+        "pet_units": found.study.pet_units,
+        "notes": found.notes,
+    }
+    (folder / "detection.json").write_text(json.dumps(summary, indent=1), encoding="utf-8")
+    with (folder / "set_aside.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(("number", "reason", "volume_ml", "pet_max", "peak_r_mm", "peak_a_mm", "peak_s_mm"))
+        for number, spot in enumerate(found.set_aside, start=1):
+            figures = np.array((spot.volume_ml, spot.peak, *spot.peak_ras))
+            writer.writerow((number, spot.reason, *(f"{value:.6g}" for value in figures)))

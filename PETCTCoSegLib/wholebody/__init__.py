@@ -1,0 +1,1 @@
+"""Lesions in a whole-body scan: the tracer, the built-in detector and trained models."""
