@@ -57,10 +57,13 @@ def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, s
     center_lps, inner_mm, outer_mm = _spheres_around(Volume(own, window.grid))
     search = Search(images.pet.point_in_work(center_lps), inner_mm, outer_mm, rivals)
     found = estimate(images, search, passes=PASSES[:2])
-    if not split and found.chance(0).at(images.pet.point_in_work(peak_lps)) < 0.2:
+    grid, on_pet = found.region.grid, found.masks[0]
+    if not split and not Volume(dilate(on_pet), grid).at(images.pet.point_in_work(peak_lps)):
         # The outline held two lesions, and the passes went for the one that was not clicked.
         return search_from_outline(images, chosen, peak_lps, split=True)
-    return Search(*_spheres_around(Volume(found.log_odds.max(axis=0) > 0, found.region.grid)), rivals)
+    center_lps, inner_mm, outer_mm = _spheres_around(Volume(found.masks[-1], grid))
+    pet_reach_mm = float(grid.distance_to(center_lps)[on_pet].max())
+    return Search(center_lps, inner_mm, max(outer_mm, 1.15 * pet_reach_mm), rivals)
 
 
 def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray, at_click: float) -> Outline | None:

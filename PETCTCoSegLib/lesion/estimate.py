@@ -21,12 +21,11 @@ SIDES = ("pet", "anatomy")
 CERTAIN = 12.0
 _POSSIBLE = -0.7
 _VOXELS_PER_RADIUS = {"rough": 11.0, "closer": 5.5, "fine": 8.0}
-_MARGIN_RADII = {"closer": 0.7, "fine": 0.4}
+_MARGIN_RADII = {"closer": 1.0, "fine": 0.55}
 _EXPECTED_RADIUS = 1.16  # times the geometric mean of the two radii
 _VOLUME_SPREAD, _SHIFT_SPREAD = 0.35, 0.7
 _SHIFTS = np.linspace(-3, 3, 61, dtype=np.float32)
-# Dice is highest where a voxel is taken at somewhat less than even odds: at a chance of half the Dice expected.
-_BOLDNESS = 0.3
+_BOLDNESS = 1.4  # above 1, since the networks are surer than they should be of a new patient
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,9 @@ def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple
         region, features = prepare(name, images, search, current, use_pet)
         networks = [network.fitted()[f"{side} {name}"] for side in SIDES]
         current = conclude(
-            region, [decide(table) + _BOLDNESS for decide, table in zip(networks, features, strict=False)], use_pet
+            region,
+            [_for_overlap(region, decide(table)) for decide, table in zip(networks, features, strict=False)],
+            use_pet,
         )
     assert current is not None
     return current
@@ -84,6 +85,15 @@ def conclude(region: Region, by_side: list[np.ndarray], use_pet: bool = True) ->
     likely = log_odds.max(axis=0) > _POSSIBLE
     log_odds[:, likely & ~connected_to(likely, inside)] = -3.0
     return Estimate(region, log_odds)
+
+
+def _for_overlap(region: Region, log_odds: np.ndarray) -> np.ndarray:
+    """Dice is highest if a voxel is taken once its chance exceeds half the Dice expected. Move that point to zero."""
+    inside, outside = region.seeds
+    chances = np.where(inside, 1, network.chance(log_odds) * ~outside)
+    taken = chances > 0.4
+    expected_dice = 2 * chances[taken].sum() / (chances.sum() + np.count_nonzero(taken))
+    return log_odds + np.float32(_BOLDNESS * np.log(2 / expected_dice - 1))
 
 
 def _toward_expected_size(region: Region, log_odds: np.ndarray) -> np.float32:
