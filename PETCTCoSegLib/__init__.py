@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from .loading import align_lesion as align_lesion
     from .loading import load as load
     from .loading import load_structures as load_structures
+    from .organs import aerated_lungs as aerated_lungs
+    from .organs import recover_organ as recover_organ
+    from .organs import save_organ as save_organ
     from .outputs import save as save
     from .wholebody.options import ModelOptions as ModelOptions
 
@@ -50,6 +53,9 @@ _MODULE_OF = {
     "align_lesion": "loading",
     "load_structures": "loading",
     "save": "outputs",
+    "aerated_lungs": "organs",
+    "recover_organ": "organs",
+    "save_organ": "organs",
     "detect": "detecting",
     "save_detection": "detecting",
     "ModelOptions": "wholebody.options",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from . import __version__
-from .commands import demo, detect, evaluate, segment, train
+from .commands import demo, detect, evaluate, organ, segment, train
 from .errors import InputError
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="petctcoseg", description="Contour tumours on PET with CT or MR. Research software.")
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(title="commands", dest="command", required=True)
-    for command in (demo, segment, detect, evaluate, train):
+    for command in (demo, segment, detect, organ, evaluate, train):
         subparser = subparsers.add_parser(
             command.__name__.rpartition(".")[2], help=command.__doc__, description=command.__doc__
         )

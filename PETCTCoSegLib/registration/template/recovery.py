@@ -1,0 +1,119 @@
+"""From a partial mask and a template to the whole organ and its lesions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ...errors import InputError
+from ...image.filters import connected_to, single_threaded
+from ...image.grid import Volume, paste
+from ...image.resample import in_view, sample, sample_mask
+from .fitting import Fit, fit
+from .methods import METHODS
+from .shapes import Shape
+from .weights import delta_from_volumes
+
+# In a shape's units, 0.01 being about 1 mm in human lungs. A shallow gap under the template is misfit, not disease.
+_RIND = 0.05
+_MISSING_SHARES, _LEAST_LESION_DEPTHS = (0.15, 0.4), (0.12, 0.02)
+_LEAST_RADIUS_VOXELS = 4
+_MOST_BOX_VOLUME = 120  # two lungs fill a box of about 15
+
+
+@dataclass(frozen=True, eq=False)
+class Organ:
+    """All masks are on the grid of the partial mask as it was given."""
+
+    mask: sitk.Image
+    """The whole organ: the partial mask and the lesions."""
+    lesions: sitk.Image
+    """The part that was recovered."""
+    partial: sitk.Image
+    deformed_template: sitk.Image
+    transform: sitk.Transform
+    """Takes a point of the patient to its point of the template, as ``sitk.Resample`` needs it."""
+    volume_ml: float
+    lesion_volume_ml: float
+    warnings: tuple[str, ...]
+
+    @property
+    def diseased_fraction(self) -> float:
+        return self.lesion_volume_ml / self.volume_ml
+
+
+@single_threaded
+def recover(partial: Volume, template: Volume, method: str, progress: Callable[[float], None]) -> Organ:
+    """Both are boolean and not empty."""
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, but is {method!r}.")
+    fitted = fit(_shape(partial, "partial mask"), _shape(template, "template"), method, progress)
+    grid, lattice = partial.grid, fitted.depth.grid
+    marked = sample_mask(fitted.partial.mask, lattice)
+    reached = Volume(fitted.depth.array > 0, lattice).trimmed(1).grid
+    crop = grid.crop(grid.box_around(reached.corners()))
+    upright = Volume(np.broadcast_to(False, crop.shape), crop).upright().grid
+
+    def on_patient(values: np.ndarray) -> np.ndarray:
+        positive = Volume(sample(Volume(values, lattice), upright) > 0, upright)
+        return paste(positive.reoriented(grid.steps), grid)
+
+    deformed = on_patient(fitted.depth.array)
+    filling = _filling(fitted.depth.array, marked, lattice.voxel_mm / fitted.partial.size_mm)
+    lesions = deformed & on_patient(filling) & ~partial.array
+    whole = partial.array | lesions
+    volume_ml, lesion_volume_ml = (int(np.count_nonzero(mask)) * grid.voxel_mm3 / 1000 for mask in (whole, lesions))
+    cut_off = (filling > 0) & ~in_view(grid, lattice)
+    cut_off_share = np.count_nonzero(cut_off) * lattice.voxel_mm3 / 1000 / volume_ml
+    warnings = _warnings(fitted, marked, lesion_volume_ml / volume_ml, cut_off_share)
+    mask, recovered, given, moved = (Volume(one, grid).to_image() for one in (whole, lesions, partial.array, deformed))
+    return Organ(mask, recovered, given, moved, fitted.transform(), volume_ml, lesion_volume_ml, warnings)
+
+
+def _shape(mask: Volume, name: str) -> Shape:
+    shape = Shape(mask)
+    if shape.size_mm < _LEAST_RADIUS_VOXELS * mask.grid.voxel_mm or min(shape.mask.grid.shape) < 3:
+        raise InputError(f"The {name} is only a few voxels across, too few to show a shape. Give a whole organ's mask.")
+    if np.prod(shape.high - shape.low) > _MOST_BOX_VOLUME:
+        raise InputError(f"The {name} has stray voxels far from the organ. Remove its small islands.")
+    return shape
+
+
+def _filling(depth: np.ndarray, marked: np.ndarray, spacing: float) -> np.ndarray:
+    """Positive where a gap is disease: deep in the template, or between a deep gap and the surface."""
+    # The more of the organ is missing, the likelier it is that a shallow gap is disease too.
+    least_depth = float(np.interp(delta_from_volumes(marked, depth), _MISSING_SHARES, _LEAST_LESION_DEPTHS))
+    gaps = (depth > min(_RIND, least_depth)) & (marked < 0.5)
+    cores = connected_to(gaps, gaps & (depth > least_depth))
+    filling = depth - least_depth
+    if not cores.any():
+        return filling
+    to_core = spacing * (ndimage.distance_transform_edt(~cores) - 0.5)
+    return np.maximum(filling, np.minimum(depth, _RIND - to_core))
+
+
+def _warnings(fitted: Fit, marked: np.ndarray, diseased_fraction: float, cut_off_share: float) -> tuple[str, ...]:
+    uncovered = marked[fitted.depth.array < -_RIND].sum() / marked.sum()
+    stretches = np.linalg.svd(fitted.warp.matrix, compute_uv=False)
+    size_ratio = float(np.cbrt(stretches.prod())) * fitted.template.size_mm / fitted.partial.size_mm
+    checks = (
+        (
+            uncovered > 0.03 or stretches[0] > 1.8 * stretches[-1],
+            "The template fits poorly, so the result is unreliable. Check that both show the same organ, the same way "
+            "up, and that no whole side is missing.",
+        ),
+        (
+            not 0.5 < size_ratio < 2,
+            f"The template is {size_ratio:.2g} times as wide as this organ, and was scaled to fit. Check its species "
+            "and voxel size.",
+        ),
+        (diseased_fraction > 0.55, "More than half of the organ is inferred from the template. Check its outline."),
+        (
+            cut_off_share > 0.01,
+            f"Another {cut_off_share:.0%} of the organ seems to lie beyond the image's edge, and is not counted. "
+            "Give an image that is not cropped so closely.",
+        ),
+    )
+    return tuple(message for failed, message in checks if failed)
