@@ -48,11 +48,8 @@ def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple
     for name in passes:
         region, features = prepare(name, images, search, current, use_pet)
         networks = [network.fitted()[f"{side} {name}"] for side in SIDES]
-        current = conclude(
-            region,
-            [_for_overlap(region, decide(table)) for decide, table in zip(networks, features, strict=False)],
-            use_pet,
-        )
+        odds = [_for_overlap(region, decide(table)) for decide, table in zip(networks, features, strict=False)]
+        current = conclude(region, odds, use_pet)
     assert current is not None
     return current
 
