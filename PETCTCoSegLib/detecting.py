@@ -43,6 +43,7 @@ def detect(
     model: nnunet.Model | None = None,
     classifier: str | os.PathLike[str] | None = None,
     options: ModelOptions = _CAUTIOUS,
+    dicom_file: str | os.PathLike[str] | None = None,
     progress: Progress = unreported,
 ) -> Detection:
     """Find the tracer, then the lesions. A reader must check both the lesions and what was set aside.
@@ -51,6 +52,7 @@ def detect(
     :param preset: For the built-in detector. "suv4" is the benchmark's preselection: SUV 4 or more, and 3 mL or more.
     :param model: An nnU-Net in its place: a folder, "lion", "lion-fdg", "lion-psma", or a dict by tracer.
     :param classifier: A trained ``.pt`` file, which reads the tracer in place of the built-in rules.
+    :param dicom_file: One of the PET's files, to read the tracer from, where another program loaded the image.
     """
     if not isinstance(study, Study):
         raise InputError(f"The study must be what load() returns, but is a {type(study).__name__}.")
@@ -60,9 +62,10 @@ def detect(
     stated = None if tracer is None else TracerCall(tracer_named(tracer), "user")
     progress(0.0, "Reading the uptake pattern")
     landmarks = Landmarks.of(Body.of(Volume.of(study.pet), study.pet_units == "SUVbw"))
-    call = stated or with_header(from_pattern(landmarks), *header_names(study))
+    header = header_names(study, dicom_file)
+    call = stated or with_header(from_pattern(landmarks), *header)
     if classifier is not None and call.source == "uptake pattern":
-        call = with_header(classify(landmarks.body, Path(classifier), options, progress), *header_names(study))
+        call = with_header(classify(landmarks.body, Path(classifier), options, progress), *header)
     if model is not None:
         return nnunet.find_lesions(study, model, call, options, progress)
     if preset == "suv4":

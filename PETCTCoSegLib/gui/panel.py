@@ -10,6 +10,7 @@ from ..scene.lesion_list import LesionList
 from .contour_page import ContourPage
 from .images import ImageSelectors
 from .reading import ReadingControls
+from .whole_body_page import WholeBodyPage
 
 
 class Page(Protocol):
@@ -20,7 +21,7 @@ class Page(Protocol):
         """Only the active page may hold the mouse and the keys."""
 
 
-PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage,)
+PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage, WholeBodyPage)
 
 
 class Panel:

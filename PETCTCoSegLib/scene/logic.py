@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..errors import InputError
 from ..image.grid import Volume
@@ -10,6 +11,7 @@ from ..lesion.result import Lesion
 from ..lesion.settings import METHODS, Settings
 from . import contours, frames, lesions, masks, volumes
 from .contouring import Obstacle, Workspace
+from .detection import Detection, detect_and_store
 from .i18n import tr as _
 from .lesions import StoredLesion
 from .masks import Segment
@@ -79,6 +81,10 @@ class Logic:
         )
         anatomy = lesion.anatomy_volume
         return lesions.store(pet, anatomy, recipe, self._contour(pet, anatomy, recipe, lesion), lesion).segments[0].node
+
+    def detect(self, pet: Node, anatomy: Node | None = None, **choices: Any) -> Detection:
+        """Add all lesions of a whole-body scan. ``choices`` are those of ``coseg.detect``."""
+        return detect_and_store(self.workspace, pet, anatomy, **choices)
 
     def lesions(self, pet: Node) -> list[StoredLesion]:
         volumes.require_scan(pet, _("PET"))

@@ -7,13 +7,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..image.grid import Grid, Volume, lps_to_ras, overlap, paste, ras_to_lps
+from ..image.grid import Grid, Volume, lps_to_ras, paste, ras_to_lps
 from ..image.resample import sample_mask
 from ..image.study import Study
 from ..lesion.images import Images
 from ..lesion.prompts import Click, Point, as_point
 from ..lesion.result import Lesion
-from ..lesion.segment import segment
 
 _BEYOND_ANATOMY = "It lies outside the anatomical image, and was contoured on PET alone."
 
@@ -24,24 +23,32 @@ def pet_alone(study: Study) -> Study:
 
 def contour_at(study: Study, click: Click, avoid: Sequence[Lesion | sitk.Image]) -> Lesion:
     """One click, also where the CT or MR does not reach."""
+    from ..lesion.segment import segment  # Slicer installs the engine's packages on first use
+
     if study.anatomy is None or _anatomy_shows(study, ras_to_lps(click.ras)):
         return segment(study, click, avoid=avoid)
     lesion = segment(pet_alone(study), click, avoid=avoid)
     return replace(lesion, warnings=(*lesion.warnings, _BEYOND_ANATOMY))
 
 
-def from_mask(study: Study, region: Volume, others: Sequence[Lesion] = (), same: Lesion | None = None) -> Lesion:
-    """A region as it is, less the other lesions. Its anatomical contour is a copy, unless ``same`` has a better one."""
+def on_pet_grid(study: Study, region: Volume) -> Volume:
+    """A region that is smaller than a voxel keeps one."""
     pet = Grid.of(study.pet)
     grid = pet.crop(pet.box_around(region.grid.corners(), pet.voxel_mm))
     covered = sample_mask(region, grid)
-    whole = covered >= min(0.5, max(float(covered.max()), 1e-3))
-    mask = Volume(whole.copy(), grid)
+    return Volume(covered >= min(0.5, max(float(covered.max()), 1e-3)), grid)
+
+
+def from_mask(study: Study, region: Volume, others: Sequence[Lesion] = (), same: Lesion | None = None) -> Lesion:
+    """A region as it is, less the other lesions. Its anatomical contour is a copy, unless ``same`` has a better one."""
+    whole = on_pet_grid(study, region)
+    grid = whole.grid
+    mask = Volume(whole.array.copy(), grid)
     for other in others:
         mask.array[paste(Volume.of(other.pet_mask), grid) > 0] = False
     if not mask.array.any():
         raise InputError("That spot already lies within a lesion. Remove that lesion first.")
-    if same is not None and np.array_equal(whole, mask.array):
+    if same is not None and np.array_equal(whole.array, mask.array):
         return same
     if study.anatomy is None:
         return Lesion(mask.to_image(), None)
@@ -52,10 +59,9 @@ def from_mask(study: Study, region: Volume, others: Sequence[Lesion] = (), same:
     return Lesion(mask.to_image(), carried.to_image())
 
 
-def peak_of(study: Study, mask: Volume) -> tuple[Point, float]:
+def peak_of(pet: Volume, mask: Volume) -> tuple[Point, float]:
     """The hottest voxel of a mask on a crop of the PET's grid, in RAS, and its uptake."""
-    pet = Volume.of(study.pet)
-    uptake = np.where(mask.array > 0, pet.array[overlap(mask.grid, pet.grid)[1]], -np.inf)
+    uptake = np.where(mask.array > 0, np.nan_to_num(paste(pet, mask.grid)), -np.inf)
     point = mask.grid.to_lps(np.unravel_index(uptake.argmax(), uptake.shape))
     return as_point(lps_to_ras(point), "The peak"), float(uptake.max())
 

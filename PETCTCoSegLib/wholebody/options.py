@@ -46,9 +46,9 @@ def _setting(default: Any, description: str) -> Any:
 class _Recipe:
     def __post_init__(self) -> None:
         for option in fields(self):
-            value = getattr(self, option.name)
-            if not (isinstance(value, int | type(option.default)) and 0 < value < math.inf):
-                raise InputError(f"{option.name} must be a positive {type(option.default).__name__}, but is {value!r}.")
+            value, kind = getattr(self, option.name), type(option.default)
+            if type(value) not in (int, kind) or not 0 < value < math.inf:
+                raise InputError(f"{option.name} must be a positive {kind.__name__}, but is {value!r}.")
 
 
 @dataclass(frozen=True)

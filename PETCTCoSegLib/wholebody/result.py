@@ -62,7 +62,7 @@ class Detection:
         if lesion not in self.lesions:
             raise InputError("That is not a lesion of this detection. Give one of its lesions.")
         mask = Volume.of(lesion.pet_mask)
-        removed = SetAside("removed by the reader", *peak_of(self.study, mask), mask, lesion)
+        removed = SetAside("removed by the reader", *peak_of(Volume.of(self.study.pet), mask), mask, lesion)
         others = tuple(other for other in self.lesions if other is not lesion)
         return replace(self, lesions=others, set_aside=(removed, *self.set_aside))
 

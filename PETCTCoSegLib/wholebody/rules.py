@@ -51,7 +51,7 @@ def find_lesions(study: Study, landmarks: Landmarks, tracer: TracerCall, progres
         progress(number / len(suspects), "Contouring lesions")
         if not _contour(study, hill, organs, lesions, is_clear=hill.peak > 1.5 * _HOT * usual):
             set_aside.append(_set_aside("no clear outline", hill))
-    notes = ()
+    notes: tuple[str, ...] = ()
     if landmarks.liver is None:
         notes = ("The liver was not found, so normal uptake is recognised less surely. Check both lists.",)
     set_aside.sort(key=lambda spot: -spot.volume_ml)

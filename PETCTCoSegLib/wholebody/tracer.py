@@ -1,6 +1,7 @@
 """FDG or PSMA: from the DICOM header, or from the pattern of uptake."""
 
 import math
+import os
 import re
 from dataclasses import dataclass, replace
 
@@ -31,15 +32,21 @@ class TracerCall:
         return f"{self.name}, from the {self.source}{f' ({self.evidence})' if self.evidence else ''}.{doubt}"
 
 
-def header_names(study: Study) -> tuple[str, float | None]:
+def header_names(study: Study, dicom_file: str | os.PathLike[str] | None) -> tuple[str, float | None]:
     """What the header calls the radiopharmaceutical, and its half-life in seconds."""
-    if study.pet_slices is None:
+    if study.pet_slices is None and dicom_file is None:
         return "", None
+    from pydicom import dcmread
+
     from ..io.dicom import tags
 
     keyword = "RadiopharmaceuticalInformationSequence"
     with tags.parsing("the PET's header"):
-        item = tags.first_item(study.pet_slices.series.frames[0].holder(keyword), keyword)
+        if dicom_file is None:
+            header = study.pet_slices.series.frames[0].holder(keyword)
+        else:
+            header = dcmread(os.fspath(dicom_file), stop_before_pixels=True, force=True)
+        item = tags.first_item(header, keyword)
         code = tags.first_item(item, "RadiopharmaceuticalCodeSequence")
         names = dict.fromkeys(filter(None, (tags.text(item, "Radiopharmaceutical"), tags.text(code, "CodeMeaning"))))
         return "; ".join(names), tags.number(item, "RadionuclideHalfLife")

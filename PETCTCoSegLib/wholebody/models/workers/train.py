@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
 from nnunetv2.experiment_planning.experiment_planners.network_topology import get_pool_and_conv_props
@@ -62,6 +63,8 @@ def train(request: dict[str, Any], plans_file: Path) -> Path:
     recipe, device = request["recipe"], device_named(request["device"])
     if device.type == "cpu":  # the network needs the cores more than the loaders do
         os.environ.setdefault("nnUNet_n_proc_DA", "0")
+    torch.manual_seed(0)
+    np.random.seed(0)  # noqa: NPY002 (nnU-Net draws from the global generator)
     plans, dataset = (json.loads(file.read_bytes()) for file in (plans_file, plans_file.with_name("dataset.json")))
     trainer = nnUNetTrainer({**plans, "continue_training": request["resume"]}, _CONFIGURATION, "all", dataset, device)
     trainer.num_epochs, trainer.initial_lr = recipe["epochs"], recipe["learning_rate"]

@@ -1,0 +1,151 @@
+"""The reader's work on a whole-body scan: search, then remove, restore and add, with the total kept up to date."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..image.grid import paste
+from ..lesion.prompts import Click
+from ..measure.agreement import volume_ml
+from ..wholebody.result import Detection
+from . import lesions, set_aside, volumes
+from .detection import Search
+from .i18n import tr as _
+from .jobs import Runner
+from .lesion_list import LesionList
+from .lesions import StoredLesion
+from .nodes import Node
+from .session import Outcome
+from .set_aside import Spot
+
+
+@dataclass(frozen=True)
+class Row:
+    """Measured on the PET's voxels."""
+
+    lesion: StoredLesion
+    name: str
+    volume_ml: float
+    peak: float
+    burden: float
+    """Volume times mean uptake."""
+
+
+class WholeBody:
+    def __init__(self, listed: LesionList) -> None:
+        self.session = listed.session
+        self.runner = Runner()
+        self._cache = listed.session.workspace.masks
+        self._searched: Node | None = None
+        self.session.changed.connect(self._drop_stale_search)
+
+    def why_not_change(self) -> str:
+        """Another change would alter what a preview keeps out of."""
+        session = self.session
+        pending = _("Accept or cancel the preview on the Contour page first.") if session.recipe.prompt else ""
+        return session.why_not_seed() or pending or (_("The search is running.") if self.runner.progress else "")
+
+    def search(self, **choices: Any) -> None:
+        session = self.session
+        try:
+            if reason := self.why_not_change():
+                raise InputError(reason)
+            search = Search(session.workspace, session.pet, session.anatomy, **choices)
+        except InputError as error:
+            session.tell(problem=str(error))
+            return
+
+        def store(found: Detection) -> Outcome:
+            search.store(found)
+            return Outcome(_("Check each lesion, and what was set aside."))
+
+        self._searched = session.pet
+        self.runner.start(
+            _("Searching"),
+            lambda progress: search.run(progress.report),
+            lambda found: session.commit(lambda: store(found)),
+            lambda reason: session.tell(problem=reason),
+        )
+        session.tell()
+
+    def lesion_rows(self) -> list[Row]:
+        """By burden, highest first."""
+        found = [] if self.session.pet is None else lesions.lesions_of(self.session.pet)
+        return sorted((self._row(lesion, lesion.name) for lesion in found), key=lambda row: -row.burden)
+
+    def set_aside_rows(self) -> list[Row]:
+        """What the reader removed comes first, then the rest by burden."""
+        spots = [] if self.session.pet is None else set_aside.spots_of(self.session.pet)
+        rows = [self._row(spot.lesion, spot.reason) for spot in spots]
+        return sorted(rows, key=lambda row: (row.name != set_aside.REMOVED, -row.burden))
+
+    def total_ml(self) -> float:
+        """A voxel that was painted into two lesions counts once."""
+        pet = self.session.pet
+        found = [] if pet is None else [lesion.pet for lesion in lesions.lesions_of(pet) if lesion.pet]
+        parts = [mask for segment in found if (mask := self._cache.of(segment, pet))]
+        if not parts:
+            return 0.0
+        voxels = [
+            np.rint(parts[0].grid.to_index(part.grid.origin)).astype(int) + np.argwhere(part.array) for part in parts
+        ]
+        indices = np.vstack(voxels) - np.vstack(voxels).min(axis=0)
+        return len(np.unique(np.ravel_multi_index(indices.T, indices.max(axis=0) + 1))) * parts[0].grid.voxel_mm3 / 1000
+
+    def remove(self, lesion: StoredLesion) -> None:
+        def change() -> Outcome:
+            name, spot = lesion.name, set_aside.move_aside(lesion)
+            return Outcome(_("{name} is set aside.").format(name=name), lambda: self._undo_removal(spot))
+
+        self.session.commit(change)
+
+    def restore(self, spot: StoredLesion) -> None:
+        def change() -> Outcome:
+            reason, lesion = Spot(spot).reason, set_aside.restore(Spot(spot), self._cache)
+            return Outcome(_("{name} counts as a lesion.").format(name=lesion.name), lambda: self._undo(lesion, reason))
+
+        self.session.commit(change)
+
+    def accept_click(self) -> None:
+        """On this page a click adds its lesion at once, without a preview."""
+        session = self.session
+        if session.lesion and isinstance(session.recipe.prompt, Click) and session.draft.replaces is None:
+            session.accept()
+
+    def show_only(self, spot: StoredLesion | None) -> None:
+        """Outline one of the spots that are set aside, or none."""
+        for other in set_aside.spots_of(self.session.pet) if self.session.pet else ():
+            segment = other.lesion.segments[0]
+            segment.node.GetDisplayNode().SetSegmentVisibility(segment.id, other.lesion == spot)
+        if spot is not None:
+            spot.segments[0].node.CreateClosedSurfaceRepresentation()
+
+    def set_aside_node(self) -> Node | None:
+        spots = set_aside.spots_of(self.session.pet) if self.session.pet else []
+        return spots[0].lesion.segments[0].node if spots else None
+
+    def _row(self, lesion: StoredLesion, name: str) -> Row:
+        mask = self._cache.of(lesion.pet, lesion.pet_volume) if lesion.pet else None
+        if mask is None or not mask.array.any():
+            return Row(lesion, name, 0.0, 0.0, 0.0)
+        uptake = np.nan_to_num(paste(volumes.volume_of(lesion.pet_volume), mask.grid)[mask.array])
+        return Row(lesion, name, volume_ml(mask), float(uptake.max()), volume_ml(mask) * float(uptake.mean()))
+
+    def _undo_removal(self, spot: Spot) -> None:
+        _require_present(spot.lesion)
+        set_aside.restore(spot, self._cache)
+
+    def _undo(self, lesion: StoredLesion, reason: str) -> None:
+        _require_present(lesion)
+        set_aside.move_aside(lesion, reason)
+
+    def _drop_stale_search(self) -> None:
+        if self.session.pet is not self._searched:
+            self.runner.drop()
+
+
+def _require_present(lesion: StoredLesion) -> None:
+    if not all(segment.exists for segment in lesion.segments):
+        raise InputError(_("This cannot be undone: the segment is no longer there."))
