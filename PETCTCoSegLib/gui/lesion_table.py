@@ -19,7 +19,7 @@ class LesionTable:
     def __init__(self, lesions: LesionList, layout: Any, go_to: Callable[[StoredLesion], None]) -> None:
         self._lesions, self._go_to = lesions, go_to
         self._rows: list[Row] = []
-        self._shown: list[tuple] = []
+        self._shown: list[tuple] | None = None
         self.ui = ui = load_ui("Lesions", layout)
         self._table = table = ui.lesion_table
         table.verticalHeader().hide()
@@ -51,7 +51,7 @@ class LesionTable:
         self._lesions.redo(self._selected())
 
     def _renamed(self, row: int, _column: int) -> None:
-        self._shown = []  # a refused name must not stay in the cell
+        self._shown = None  # a refused name must not stay in the cell
         self._lesions.rename(self._rows[row].lesion, self._table.item(row, 0).text())
 
     def _update(self) -> None:

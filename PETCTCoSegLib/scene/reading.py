@@ -8,6 +8,7 @@ import vtk
 
 from . import contours, display, frames, mip, pairing, volumes
 from .events import Observers, Signal
+from .i18n import tr as _
 from .layout import ANATOMY, FUSION, HEADER_RGB, MIP, PET, SLICES, SURFACES
 from .masks import Place
 from .nodes import Node, add_helper, present, remove_helper
@@ -127,9 +128,8 @@ class Reading:
         # Black through red to yellow. White, blended with the anatomy, would look like cold grey.
         hot = np.clip(level * (2, 2, 1) - (0, 1, 0.8), 0, 1)
         display.set_colors(self._colors, np.hstack([hot, np.ones_like(level)]))
-        self._hot = add_helper(
-            self._scene, "vtkMRMLScalarVolumeNode", self._pet.GetName(), "vtkMRMLScalarVolumeDisplayNode"
-        )
+        name = _("Fused {name}").format(name=self._pet.GetName())  # a search by the PET's name must find the PET
+        self._hot = add_helper(self._scene, "vtkMRMLScalarVolumeNode", name, "vtkMRMLScalarVolumeDisplayNode")
         display.set_window(self._hot, *display.window_of(self._pet), self._colors.GetID())
         self._placed = ()
         self._place_hot_pet()
