@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -26,8 +25,6 @@ class DetectorChoices:
         ui.detector_box.addItems(
             [_("Built in"), _("SUV ≥ 4 and ≥ 3 mL"), _("nnU-Net: LION (published)"), _("nnU-Net: my own models")]
         )
-        for edit in (ui.fdg_edit, ui.psma_edit):
-            edit.filters = ctk.ctkPathLineEdit.Dirs
         ui.python_edit.currentPath = os.environ.get(PYTHON_VARIABLE) or slicer.util.settingsValue(_PYTHON_SETTING, "")
         ui.detector_box.connect("currentIndexChanged(int)", self._unfold)
 
