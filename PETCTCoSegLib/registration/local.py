@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,7 +24,7 @@ _LESION_DISTINCTNESS = 2.3
 _STARTS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
 
-def refine_locally_affine(views: Views, rigid: Registration) -> Registration:
+def refine_locally_affine(views: Views, rigid: Registration, report: Callable[[float], None]) -> Registration:
     """Locally affine and globally smooth, as in Bagci et al. (EJNMMI Res 2013;3:49).
 
     Overlapping blocks are each fitted by mutual information, and their corrections are blended with Gaussian weights.
@@ -36,7 +37,9 @@ def refine_locally_affine(views: Views, rigid: Registration) -> Registration:
     nodes = _points(grid)
     # The small constant lets the correction fade to nothing away from the blocks.
     weights, displacement, fitted = np.full((*grid.shape, 1), 0.01), np.zeros(nodes.shape), 0
-    for center in _points(pair.pet.grid.lattice(points, step_mm)).reshape(-1, 3):
+    centers = _points(pair.pet.grid.lattice(points, step_mm)).reshape(-1, 3)
+    for number, center in enumerate(centers):
+        report(number / len(centers))
         region = pair.pet.grid.ball(center, step_mm)
         if np.count_nonzero(region & shared) * pair.pet.grid.voxel_mm3 < 0.5 * step_mm**3:
             continue

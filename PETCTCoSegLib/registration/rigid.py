@@ -1,5 +1,7 @@
 """Rigid registration by mutual information, as Song et al. (IEEE Trans Med Imaging 2013;32:1685) align PET and CT."""
 
+from collections.abc import Callable
+
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
@@ -17,11 +19,14 @@ CLEAR_DISTINCTNESS = 1.5
 _DEGREES, _DISTINCTNESS_NEEDED = (10, 50), (1.15, CLEAR_DISTINCTNESS)
 
 
-def register_rigidly(views: Views) -> Registration:
+def register_rigidly(views: Views, report: Callable[[float], None]) -> Registration:
+    report(0.3)
     coarse, voxel_mm, origin = views.outlines.halved(), views.outlines.voxel_mm, np.zeros(3)
     starts = [affine(np.eye(3), origin, shift) for shift in (origin, *likely_shifts(views.outlines, 3))]
+    report(0.5)
     rough = [fit(coarse, start, "rigid", 8 * voxel_mm, 4000) for start in starts]
     best = max(rough, key=lambda candidate: match(coarse, candidate).evidence)
+    report(0.7)
     # Outlines can lead astray where the skin lay differently, so the images' own placement gets a second chance.
     fits = [fit(views.enhanced, start, "rigid", 5 * voxel_mm, 8000) for start in (best, starts[0])]
     transform = max(fits, key=lambda candidate: match(views.enhanced, candidate).evidence)
@@ -29,6 +34,7 @@ def register_rigidly(views: Views) -> Registration:
         before, transform = transform, fit(views.enhanced, transform, "rigid", 3 * voxel_mm, 25_000)
         if _apart_mm(views, before, transform) < voxel_mm:
             break
+    report(0.9)
     score = distinctness(views.details, transform)
     if score >= CLEAR_DISTINCTNESS:  # otherwise the body has changed shape, and its fine edges would mislead
         transform = fit(views.edges, transform, "rigid", 2 * voxel_mm, 50_000)
