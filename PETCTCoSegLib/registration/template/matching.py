@@ -105,6 +105,8 @@ class Energy:
         if not warp.is_affine:
             geodesic = warp.geodesic()
             points = points + along_axes(geodesic.displacement, self._reader).reshape(3, -1).take(self._cells, axis=1)
+            if not np.abs(geodesic.displacement).max() < self._band.periods.max():  # a wild trial step
+                return np.inf, np.zeros_like(parameters)
         energy, by_point = self._data_term(warp.through_affine(points))
         energy += _SHEAR_STIFFNESS * np.sum(warp.distortion**2) + stiffness * np.sum(warp.code**2)
         by_matrix = by_point @ points.T

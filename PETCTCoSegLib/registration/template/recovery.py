@@ -10,7 +10,7 @@ from scipy import ndimage
 from ...errors import InputError
 from ...image.filters import connected_to, single_threaded
 from ...image.grid import Volume, paste
-from ...image.resample import in_view, sample, sample_mask
+from ...image.resample import sample, sample_mask
 from .fitting import Fit, fit
 from .methods import METHODS
 from .shapes import Shape
@@ -65,9 +65,7 @@ def recover(partial: Volume, template: Volume, method: str, progress: Callable[[
     lesions = deformed & on_patient(filling) & ~partial.array
     whole = partial.array | lesions
     volume_ml, lesion_volume_ml = (int(np.count_nonzero(mask)) * grid.voxel_mm3 / 1000 for mask in (whole, lesions))
-    cut_off = (filling > 0) & ~in_view(grid, lattice)
-    cut_off_share = np.count_nonzero(cut_off) * lattice.voxel_mm3 / 1000 / volume_ml
-    warnings = _warnings(fitted, marked, lesion_volume_ml / volume_ml, cut_off_share)
+    warnings = _warnings(fitted, marked, Volume(whole, grid), lesion_volume_ml / volume_ml)
     mask, recovered, given, moved = (Volume(one, grid).to_image() for one in (whole, lesions, partial.array, deformed))
     return Organ(mask, recovered, given, moved, fitted.transform(), volume_ml, lesion_volume_ml, warnings)
 
@@ -94,10 +92,12 @@ def _filling(depth: np.ndarray, marked: np.ndarray, spacing: float) -> np.ndarra
     return np.maximum(filling, np.minimum(depth, _RIND - to_core))
 
 
-def _warnings(fitted: Fit, marked: np.ndarray, diseased_fraction: float, cut_off_share: float) -> tuple[str, ...]:
+def _warnings(fitted: Fit, marked: np.ndarray, whole: Volume, diseased_fraction: float) -> tuple[str, ...]:
     uncovered = marked[fitted.depth.array < -_RIND].sum() / marked.sum()
     stretches = np.linalg.svd(fitted.warp.matrix, compute_uv=False)
     size_ratio = float(np.cbrt(stretches.prod())) * fitted.template.size_mm / fitted.partial.size_mm
+    face_mm2 = whole.grid.voxel_mm3 / whole.grid.spacing
+    at_edge_mm2 = [np.take(whole.array, end, axis).sum() * face_mm2[axis] for axis in range(3) for end in (0, -1)]
     checks = (
         (
             uncovered > 0.03 or stretches[0] > 1.8 * stretches[-1],
@@ -111,9 +111,8 @@ def _warnings(fitted: Fit, marked: np.ndarray, diseased_fraction: float, cut_off
         ),
         (diseased_fraction > 0.55, "More than half of the organ is inferred from the template. Check its outline."),
         (
-            cut_off_share > 0.01,
-            f"Another {cut_off_share:.0%} of the organ seems to lie beyond the image's edge, and is not counted. "
-            "Give an image that is not cropped so closely.",
+            max(at_edge_mm2) > 0.15 * fitted.partial.size_mm**2,
+            "The organ seems to go on beyond the image's edge, where it is not counted. Give an image with a margin.",
         ),
     )
     return tuple(message for failed, message in checks if failed)

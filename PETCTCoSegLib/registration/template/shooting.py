@@ -27,7 +27,7 @@ class Band:
             fourier = np.exp(1j * phases)
             self._derivatives.append(((fourier * 1j * waves) @ fourier.conj().T / n).real.astype(np.float32))
         metric = (1 + reach**2 * sum(np.square(waves) for waves in np.ix_(*self._waves))) ** 3
-        self._kernel = (1 / metric).astype(np.float32)
+        self._kernel = np.asarray(1 / metric, np.float32)
         self._whitening = np.sqrt(metric / self.cell).astype(np.float32)
 
     def momentum(self, code: np.ndarray) -> np.ndarray:
