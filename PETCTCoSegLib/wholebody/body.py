@@ -86,13 +86,29 @@ class Body:
         return weights @ self.axes_mm[1] / weights.sum(axis=1)
 
     @cached_property
+    def _profile_mm(self) -> list[np.ndarray]:
+        """Each slice's thickness in the middle, and a hand's breadth to the right and to the left."""
+        left = self.axes_mm[2] - self.midline_mm[:, None]
+        bands = (np.abs(left) < 35, np.abs(left + 100) < 18, np.abs(left - 100) < 18)
+        return [(self._thickness_mm * band).sum(axis=1) / np.maximum(band.sum(axis=1), 1) for band in bands]
+
+    @cached_property
     def is_narrow(self) -> np.ndarray:
-        """Slices through the head or neck: thick in the middle, with no more than an arm on either side."""
-        middle, beside = (
-            (self._thickness_mm * band).sum(axis=1) / np.maximum(band.sum(axis=1), 1)
-            for band in (self._off_midline_mm < 35, np.abs(self._off_midline_mm - 100) < 18)
-        )
-        return (middle > 60) & (beside < 0.6 * middle)
+        """Thick in the middle, with no more than an arm on either side: the head, the neck, or one limb."""
+        middle, right, left = self._profile_mm
+        return (middle > 60) & (right + left < 1.2 * middle)
+
+    @cached_property
+    def is_trunk(self) -> np.ndarray:
+        middle, right, left = self._profile_mm
+        width_mm = COARSE_MM * (self._thickness_mm > 40).sum(axis=1)
+        return (np.minimum(right, left) > np.maximum(0.6 * middle, 80)) & (middle > 110) & (width_mm > 250)
+
+    @cached_property
+    def is_head(self) -> np.ndarray:
+        """The narrow slices that stand on a trunk. Raised arms can make a few slices above them look like one."""
+        below, above = np.cumsum(self.is_trunk), np.cumsum(self.is_trunk[::-1])[::-1]
+        return self.is_narrow & (below >= 3) & (above < 12)
 
     @cached_property
     def offsets_mm(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

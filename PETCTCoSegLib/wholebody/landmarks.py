@@ -52,9 +52,9 @@ class Landmarks:
 
     @staticmethod
     def of(body: Body) -> Landmarks:
-        brain = _brain(body)
-        liver = _liver(body, brain) or _dome_of_liver(body)
-        narrow = body.axes_mm[0][body.is_narrow]
+        liver = _liver(body) or _dome_of_liver(body)
+        brain = _brain(body, liver)
+        narrow = body.axes_mm[0][body.is_head]
         height_mm = None
         if liver is not None:
             height_mm = float(liver.center_lps[2])
@@ -91,15 +91,17 @@ class Landmarks:
         return Blob(center, float(np.median(part.array[part.grid.box_around(center, 16)])))
 
 
-def _brain(body: Body) -> Organ | None:
+def _brain(body: Body, liver: Organ | None) -> Organ | None:
     """A wide, hot mass at the top of the head. Below its widest slice it only shrinks, so nodes stay out of it."""
     uptake, (left, _, _) = body.coarse.array, body.offsets_mm
     central = np.abs(left) < 80
     occupied = np.flatnonzero((body.inside & (np.abs(left) < 30)).sum(axis=(1, 2)) > 20)
     if not occupied.size:
         return None
-    top = np.arange(len(uptake)) > occupied[-1] - 130 / COARSE_MM
-    head = central & (top & ndimage.maximum_filter1d(body.is_narrow, 5))[:, None, None]
+    # Thick arms beside the head hide its shape, and hands above it hide its top.
+    is_high = body.is_head if liver is None else body.axes_mm[0] > liver.points_lps[:, 2].max() + 180
+    is_top = np.arange(len(uptake)) > occupied[-1] - 130 / COARSE_MM
+    head = central & (is_high | (is_top & ndimage.maximum_filter1d(body.is_narrow, 5)))[:, None, None]
     warm = head & (uptake > 4.5 * body.tissue)
     if warm.sum(axis=(1, 2)).max() * COARSE_MM**2 < 2000:
         return None
@@ -108,12 +110,15 @@ def _brain(body: Body) -> Organ | None:
     areas = (hot & head).sum(axis=(1, 2))
     widest = int(np.flatnonzero(areas >= 0.9 * areas.max())[-1])
     # Salivary glands and nodes lie at the sides; the brain crosses the midline.
-    if (hot & (np.abs(left) < 25))[widest].sum() < 0.25 * areas[widest]:
+    if areas[widest] * COARSE_MM**2 < 1800 or (hot & (np.abs(left) < 25))[widest].sum() < 0.25 * areas[widest]:
         return None
     mask = hot.copy()
     mask[:widest] = False
     shadow = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(hot[widest], 3), iterations=2))[3:-3, 3:-3]
+    if not is_high[max(widest - 10, 0) :].any() and not _fills_a_skull(body, shadow, widest):
+        return None
     mask[widest] |= shadow
+    shadow = ndimage.binary_dilation(shadow, iterations=2)
     for index in range(widest - 1, max(widest - int(100 / COARSE_MM), -1), -1):
         mask[index] = ndimage.binary_fill_holes(hot[index]) & ndimage.binary_dilation(mask[index + 1]) & shadow
         if mask[index].sum() * COARSE_MM**2 < 600 or mask[index].sum() > 1.15 * mask[index + 1].sum() + 4:
@@ -122,13 +127,24 @@ def _brain(body: Body) -> Organ | None:
     return Organ(Volume(mask, body.coarse.grid), level)
 
 
-def _liver(body: Body, brain: Organ | None) -> Organ | None:
+def _fills_a_skull(body: Body, shadow: np.ndarray, index: int) -> bool:
+    """Without a trunk below, a tumour in a limb looks alike. But a brain is symmetric, and close under the skin."""
+    left = body.offsets_mm[0][index, 0]
+    section = body.inside[index] & (np.abs(left) < 95)
+    mirrored = shadow[:, np.abs(left[:, None] + left).argmin(axis=1)]
+    is_symmetric = (shadow & mirrored).sum() > 0.85 * shadow.sum()
+    # A limb goes on above the tumour, while the head ends, or is cut within the brain above a neck.
+    areas = body.inside.sum(axis=(1, 2))
+    has_neck = index >= 12 and areas[index - 12 : index].min() < 0.7 * areas[index]
+    ends = areas[-1] < 0.4 * areas[index] or (has_neck and np.median(body.coarse.array[-1][shadow]) > 4 * body.tissue)
+    return bool(is_symmetric and ends and shadow.sum() > 0.4 * section.sum())
+
+
+def _liver(body: Body) -> Organ | None:
     """The largest even plateau right of the midline."""
-    uptake, (left, _, up) = body.coarse.array, body.offsets_mm
+    uptake, (left, _, _) = body.coarse.array, body.offsets_mm
     floor = -dilate(-uptake)
     raised = np.clip(floor / body.tissue - 1.5, 0, 1) * ((left < -25) & ~body.is_narrow[:, None, None])
-    if brain is not None:
-        raised *= up < brain.points_lps[:, 2].min() - 150
     size = smooth(raised, 3.5)
     seed = np.unravel_index((size * raised).argmax(), size.shape)
     if size[seed] < 0.3:
@@ -152,7 +168,7 @@ def _liver(body: Body, brain: Organ | None) -> Organ | None:
 
 def _dome_of_liver(body: Body) -> Organ | None:
     """Where a scan of the chest just reaches the liver: a disc in the lowest slice, well below the neck."""
-    narrow = body.axes_mm[0][body.is_narrow]
+    narrow = body.axes_mm[0][body.is_head]
     if len(narrow) < 5 or not 120 < np.percentile(narrow, 5) - body.axes_mm[0][0] < 300:
         return None
     uptake, left = body.coarse.array[:3], body.offsets_mm[0][:3]

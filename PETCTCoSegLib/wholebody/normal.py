@@ -56,6 +56,9 @@ class NormalUptake:
         height_mm = np.nan if self._liver_height_mm is None else self._liver_height_mm
         return self._body.place(hill.core.center_lps) - (0, 0, height_mm)
 
+    def _is_in_trunk(self, hill: Hill) -> bool:
+        return bool(self._body.is_trunk[self._body.coarse.grid.nearest(hill.core.center_lps)[0]])
+
     def _is_bone(self, hill: Hill) -> bool:
         return (self._density(hill) or 0) > _BONE_HU
 
@@ -67,13 +70,18 @@ class NormalUptake:
 
     def _is_brain(self, hill: Hill) -> bool:
         brain = self._landmarks.brain
-        return brain is not None and hill.peak < 1.6 * brain.uptake and _gap_mm(hill, brain.points_lps) < 14
+        if brain is None or hill.peak > 1.6 * brain.uptake:
+            return False
+        gap_mm = _gap_mm(hill, brain.points_lps)
+        is_cerebellum = gap_mm < 45 and self._place(hill)[1] > 10 and hill.core.volume_ml > 25
+        return gap_mm < 14 or (is_cerebellum and hill.peak < 1.3 * brain.uptake and self._mirrored_share(hill, 12) > 0.75)
 
     def _find_bladder(self) -> Hill | None:
         def merit(hill: Hill) -> float:
             left, back, up = self._place(hill)
             if np.isnan(up):  # with nothing else to go by, only a textbook bladder counts
-                if hill.peak < 3 * self._usual or hill.core.volume_ml < 15 or self._lies_between_lungs(hill):
+                is_typical = hill.peak > 3 * self._usual and hill.core.volume_ml > 15 and hill.core.fill > 0.7
+                if not (is_typical and self._is_in_trunk(hill)) or self._lies_between_lungs(hill):
                     return 0
                 up = _BLADDER_MM
             distance = np.linalg.norm(np.divide((left, back + 10, up - _BLADDER_MM), (40, 75, 115)))
@@ -102,7 +110,7 @@ class NormalUptake:
                 return False
             is_hollow = hill.core.fill < 0.62
             if np.isnan(up):
-                return is_hollow and _within((left, back), (45, -25), (45, 55))
+                return is_hollow and self._is_in_trunk(hill) and _within((left, back), (45, -25), (45, 55))
             return _within((left, back, up), (42, -25, 85), (60, 70, 85) if is_hollow else (35, 45, 50))
 
         walls = [hill for hill in self._hills if hill.core.volume_ml > 12 and is_wall(hill)]

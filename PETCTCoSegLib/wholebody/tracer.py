@@ -72,7 +72,7 @@ def from_pattern(landmarks: Landmarks) -> TracerCall:
     body = landmarks.body
     votes: dict[str, float] = {}  # above 0 for PSMA
     if landmarks.brain is not None:
-        votes["the brain is hot"] = -4.0
+        votes["the brain is hot"] = -3.5
     elif (glands := _glands_uptake(landmarks)) is not None:
         votes[f"salivary glands at {glands / body.tissue:.0f} times soft tissue"] = _vote(glands / body.tissue, 9)
     if landmarks.liver is not None:
@@ -81,7 +81,7 @@ def from_pattern(landmarks: Landmarks) -> TracerCall:
     if landmarks.kidneys and landmarks.liver is not None:
         ratio = max(kidney.uptake for kidney in landmarks.kidneys) / body.tissue
         votes[f"kidneys at {ratio:.0f} times soft tissue"] = _vote(ratio, 11)
-    if not votes and body.is_suv:
+    if not votes and body.is_suv and body.is_trunk.any():
         votes[f"no telling organ in view; soft tissue at SUV {body.tissue:.2f}"] = 0.2 * _vote(0.5 / body.tissue, 1)
     total = sum(votes.values())
     evidence = ", ".join(votes) or "no telling organ in view"
@@ -95,8 +95,8 @@ def _vote(ratio: float, dividing_ratio: float) -> float:
 def _glands_uptake(landmarks: Landmarks) -> float | None:
     """On the coronal MIP: the hottest pair of spots at one height, one on each side of the head."""
     body = landmarks.body
-    if body.is_narrow.sum() < 6:
+    if body.is_head.sum() < 6:
         return None
-    mip, left = body.coarse.array.max(axis=1)[body.is_narrow], body.offsets_mm[0][body.is_narrow, 0]
+    mip, left = body.coarse.array.max(axis=1)[body.is_head], body.offsets_mm[0][body.is_head, 0]
     sides = [(mip * (np.abs(left - offset_mm) < 35)).max(axis=1) for offset_mm in (-50, 50)]
     return float(np.minimum(*sides).max())
