@@ -13,6 +13,7 @@ _BAND = 0.25  # the field's range about 0.5 in which the image may still move th
 _FIELD_WEIGHT = 8.0
 _TISSUE_WEIGHT = 0.6
 _SMOOTHNESS = 0.5
+_SETTLED = 0.6  # a voxel that leans this far to the side it is on gets no node
 _BINS = 48
 
 
@@ -44,7 +45,9 @@ def cut_band(images: Images, field: Volume) -> Volume:
     bins = to_bins(contrast, -4.5, 4.5, _BINS)
     likeness = log_ratio(bins, np.maximum(offset, 0), np.maximum(-offset, 0), _BINS, 1.5, 3e-3).take(bins)
     preference = np.copysign(np.float32(np.inf), fine.array - np.float32(0.5))
-    preference.ravel()[band] = _FIELD_WEIGHT * offset + _TISSUE_WEIGHT * likeness
+    leaning = _FIELD_WEIGHT * offset + _TISSUE_WEIGHT * likeness
+    doubtful = leaning * np.sign(offset) < _SETTLED
+    preference.ravel()[band[doubtful]] = leaning[doubtful]
 
     # A face's area over a voxel's volume, in units of the finest spacing.
     weights = _SMOOTHNESS * fine.grid.spacing.min() / fine.grid.spacing

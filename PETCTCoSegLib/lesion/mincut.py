@@ -26,8 +26,10 @@ def minimum_cut(graphs: Sequence[SubGraph], context: np.ndarray | None = None) -
 
     Seeds get no nodes: their arcs become terminal arcs of their neighbours, so the work follows the free voxels.
     """
-    flow = maxflow.GraphFloat()
-    layers = [_Layer(graph.preference, flow) for graph in graphs]
+    free = [np.flatnonzero(np.isfinite(graph.preference)) for graph in graphs]
+    nodes = sum(map(len, free))
+    flow = maxflow.GraphFloat(nodes, 4 * nodes)
+    layers = [_Layer(graph.preference, voxels, flow) for graph, voxels in zip(graphs, free, strict=True)]
     for layer, graph in zip(layers, graphs, strict=True):
         _, rows, columns = shape = graph.preference.shape
         for axis, (stride, position) in enumerate(
@@ -52,10 +54,10 @@ def minimum_cut(graphs: Sequence[SubGraph], context: np.ndarray | None = None) -
 class _Layer:
     """One sub-graph's nodes, by flat voxel index."""
 
-    def __init__(self, preference: np.ndarray, flow: maxflow.GraphFloat) -> None:
+    def __init__(self, preference: np.ndarray, free: np.ndarray, flow: maxflow.GraphFloat) -> None:
         values = preference.ravel()
         self.lesion = values > 0
-        self.free = np.flatnonzero(np.isfinite(values))
+        self.free = free
         self.terminal = values[self.free].astype(float)
         self.first_node = flow.get_node_count()
         self.nodes = flow.add_nodes(self.free.size)
