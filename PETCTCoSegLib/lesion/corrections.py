@@ -14,6 +14,8 @@ from .features import Guess, describe_tissue, describe_uptake
 from .images import Images, Side
 from .region import Region, Search, equivalent_radius_mm
 
+_EXCLUDE_RADII = 1.0
+_WILLINGNESS = 0.4  # log-odds in favour of a change, since the user has asked for one
 _VOLUME_RANGE = 1.8  # the loosest contour has this many times the volume, and the tightest this many times less
 
 
@@ -52,8 +54,10 @@ def loosen(side: Side, mask: Volume, looseness: float) -> Volume:
     return Volume(rank >= np.partition(rank[rank > 0], -count)[-count], mask.grid)
 
 
-def correct(images: Images, masks: list[Volume], corrections: Sequence[Correction]) -> list[Volume]:
-    """Each contour follows its own image: the PET's is corrected without the anatomy."""
+def correct(
+    images: Images, masks: list[Volume], corrections: Sequence[Correction], anchor_lps: np.ndarray
+) -> list[Volume]:
+    """Each contour follows its own image. The anchor, the point of the prompt, counts as included."""
     corrected = []
     for side, mask in zip(images.sides, masks, strict=True):
         seen_by = images.without_anatomy() if side is images.pet else images
@@ -61,7 +65,9 @@ def correct(images: Images, masks: list[Volume], corrections: Sequence[Correctio
         for correction, at_point in zip(corrections, voxels, strict=True):
             if (paste(mask, at_point) != correction.include).any():
                 opposed = [other.point_lps for other in corrections if other.include != correction.include]
-                mask = _correct_one(seen_by, mask, correction, opposed)
+                mask = _correct_one(
+                    seen_by, mask, correction, opposed if correction.include else [*opposed, anchor_lps]
+                )
         for correction, at_point in zip(corrections, voxels, strict=True):
             if (paste(mask, at_point) != correction.include).any():
                 mask = _change(mask, Volume(np.ones(at_point.shape, bool), at_point), correction.include)
@@ -106,12 +112,15 @@ def propose(images: Images, mask: Volume, correction: Correction) -> Proposal:
 def _correct_one(images: Images, mask: Volume, correction: Correction, opposed: list[np.ndarray]) -> Volume:
     proposal = propose(images, mask, correction)
     region, grid = proposal.region, proposal.region.grid
-    change = network.chance(network.fitted()["include" if correction.include else "exclude"](proposal.features))
+    decide = network.fitted()["include" if correction.include else "exclude"]
+    change = network.chance(decide(proposal.features) + _WILLINGNESS)
     change *= proposal.reachable
+    if not correction.include:  # however deep the point, most of the lesion stays
+        change *= region.radius_mm < _EXCLUDE_RADII * max(equivalent_radius_mm(mask), grid.voxel_mm)
     at_point = region.radius_mm <= max(1.1 * grid.voxel_mm, region.radius_mm.min())
     change[at_point] = 1
-    for point in opposed:
-        change[grid.distance_to(point) < min(2.5 * grid.voxel_mm, np.linalg.norm(point - correction.point_lps) / 2)] = 0
+    for point in opposed:  # a voxel follows the nearer of two points that disagree
+        change[grid.distance_to(point) < region.radius_mm] = 0
     changed = connected_to(change > 0.5, at_point)
     touched = dilate(changed)
     # Joined to the side that grows, so that no gap or rind is left along the old boundary.

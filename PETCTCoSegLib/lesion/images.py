@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -74,9 +75,18 @@ class Side:
     def barred(self, grid: Grid, to_here: sitk.Transform | None = None) -> np.ndarray:
         """The voxels of a grid that lie in an avoided mask."""
         barred = np.zeros(grid.shape, bool)
-        for mask in self.avoided:
-            barred |= sample_mask(mask, grid, to_here) >= 0.5
+        if self.avoided:
+            outline = grid.corners() if to_here is None else move_outline(to_here, grid)
+            low, high = self._avoided_bounds
+            for index in np.flatnonzero(((low < outline.max(axis=0)) & (high > outline.min(axis=0))).all(axis=1)):
+                barred |= sample_mask(self.avoided[index], grid, to_here) >= 0.5
         return barred
+
+    @cached_property
+    def _avoided_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Lets the hundredth lesion pass over the ninety-nine that are far away."""
+        corners = np.array([mask.grid.corners() for mask in self.avoided])
+        return corners.min(axis=1), corners.max(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +99,7 @@ class Images:
     def of(study: Study, avoid: Sequence[Lesion | sitk.Image] = ()) -> Images:
         """A bare mask to avoid lies in the PET's frame, and bars both contours."""
         pet = Volume.of(study.pet).upright()
-        on_pet = tuple(Volume.of(item.pet_mask if isinstance(item, Lesion) else item).upright() for item in avoid)
+        on_pet = tuple(_mask(item.pet_mask if isinstance(item, Lesion) else item) for item in avoid)
         if study.anatomy is None:
             return Images(Side(pet, None, on_pet), None, None)
         images = Images(
@@ -97,9 +107,9 @@ class Images:
         )
         anatomy = images.sides[-1]
         on_anatomy = tuple(
-            Volume.of(item.anatomy_mask).upright()
+            _mask(item.anatomy_mask)
             if isinstance(item, Lesion) and item.anatomy_mask is not None
-            else images.carry(mask.trimmed(), images.pet, anatomy)
+            else images.carry(mask, images.pet, anatomy)
             for item, mask in zip(avoid, on_pet, strict=True)
         )
         return replace(images, anatomy=replace(anatomy, avoided=on_anatomy))
@@ -128,3 +138,8 @@ class Images:
         )
         crop = target.under(work).grid
         return Volume(sample_mask(mask, crop, target.to_work or source.from_work(crop)) >= 0.5, crop)
+
+
+def _mask(image: sitk.Image) -> Volume:
+    """Cropped, since a user's own mask may span the whole scan."""
+    return Volume.of(image).trimmed()

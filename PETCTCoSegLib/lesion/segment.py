@@ -78,7 +78,8 @@ def segment(
     ]
     if method != "threshold":  # a threshold is reported as what it is, even where the inner sphere is cold
         masks = [first.search.impose(side, mask) for side, mask in zip(images.sides, masks, strict=True)]
-    masks = correct(images, masks, corrections)
+    anchor = ras_to_lps(prompt.ras if isinstance(prompt, Click) else prompt.center_ras)
+    masks = correct(images, masks, corrections, images.pet.point_in_work(anchor))
     masks = [side.without_avoided(mask).trimmed() for side, mask in zip(images.sides, masks, strict=True)]
     if not masks[0].array.any():
         raise InputError("Nothing is left of the PET contour. Remove an exclude point or a region to avoid.")

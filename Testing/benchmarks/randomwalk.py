@@ -20,8 +20,8 @@ def main():
     warnings.filterwarnings("ignore", module="skimage")
     rows = []
     print("case       ms: ours  theirs  ratio   Dice: ours  theirs")
-    for case in each_case(__doc__):
-        if "mr" not in case.entry:
+    for index, case in enumerate(each_case(__doc__)):
+        if "mr" not in case.entry or index % 4:  # theirs takes long
             continue
         study, truth = case.load("mr"), case.truths()["anatomy"]
         lesion, seconds = timed(coseg.segment, study, case.spheres, method="randomwalk")

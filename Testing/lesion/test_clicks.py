@@ -175,3 +175,13 @@ def test_warnings_name_the_limit_low_contrast_and_misalignment(phantom, thorax_s
     assert warned(nodule, coseg.Click(ORIGIN)) == ""
     breathing = replace(nodule, pet_to_anatomy=sitk.TranslationTransform(3, (0, 0, 8)))
     assert "misaligned" in warned(breathing, coseg.Click(ORIGIN))
+
+
+@pytest.mark.parametrize("offset_mm", [5, 11, 14])
+def test_an_exclude_point_deep_inside_leaves_the_click_and_most_of_the_lesion(phantom, thorax_study, offset_mm):
+    click = coseg.Click(phantom.center_ras)
+    whole = coseg.segment(thorax_study, click)
+    cut = coseg.segment(thorax_study, click, exclude=[np.add(click.ras, (0, -offset_mm, 0))])
+    for before, after in ((whole.pet_mask, cut.pet_mask), (whole.anatomy_mask, cut.anatomy_mask)):
+        assert holds(after, click.ras)
+        assert len(points_of(after)) > 0.5 * len(points_of(before))
