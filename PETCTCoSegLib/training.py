@@ -104,12 +104,13 @@ def _read_cases(table: Path, required: Sequence[str]) -> list[Case]:
     try:
         with table.open(newline="", encoding="utf-8-sig") as file:
             reader = csv.DictReader(file, restval="", strict=True)
+            names = [name.strip().lower() for name in reader.fieldnames or ()]
             rows = [(reader.line_num, row) for row in reader]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"Cannot read the cases in {table}: {error}. Give a CSV file in UTF-8.") from error
-    names = [name.strip().lower() for name in reader.fieldnames or ()]
-    if len(set(names)) < len(names):
-        raise InputError(f"Two columns of {table} have the same name. Rename one.")
+    needed = (*required, "tracer")
+    if len(set(names)) < len(names) or not set(needed) <= set(names):
+        raise InputError(f"The first line of {table} must name each column once, between commas: {','.join(needed)}.")
     cases = []
     for line, row in rows:
         if None in row:
@@ -117,8 +118,8 @@ def _read_cases(table: Path, required: Sequence[str]) -> list[Case]:
         case = {name: value.strip() for name, value in zip(names, row.values(), strict=True)}
         if not any(case.values()):
             continue
-        if missing := [name for name in (*required, "tracer") if not case.get(name)]:
-            raise InputError(f"Line {line} of {table} has no {missing[0]}. Fill that column; separate them by commas.")
+        if missing := [name for name in needed if not case.get(name)]:
+            raise InputError(f"Line {line} of {table} has no {missing[0]}. Fill it in.")
         case.update({name: str(table.parent / case[name]) for name in _FILE_COLUMNS if case.get(name)})
         with _blamed_on(case):
             cases.append({**case, "tracer": tracer_named(case["tracer"])})

@@ -74,7 +74,9 @@ class NormalUptake:
             return False
         gap_mm = _gap_mm(hill, brain.points_lps)
         is_cerebellum = gap_mm < 45 and self._place(hill)[1] > 10 and hill.core.volume_ml > 25
-        return gap_mm < 14 or (is_cerebellum and hill.peak < 1.3 * brain.uptake and self._mirrored_share(hill, 12) > 0.75)
+        return gap_mm < 14 or (
+            is_cerebellum and hill.peak < 1.3 * brain.uptake and self._mirrored_share(hill, 12) > 0.75
+        )
 
     def _find_bladder(self) -> Hill | None:
         def merit(hill: Hill) -> float:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError
 from ..image.components import components
-from ..image.filters import dilate
 from ..image.grid import Grid, Volume, lps_to_ras
 from ..image.resample import sample_mask
 from ..image.study import Study
-from ..lesion.prompts import Click, as_point
-from ..lesion.result import Lesion
+from ..lesion.prompts import as_point
 from ..lesion.several import MAX_LESIONS
-from .delineate import contour_at, from_mask
+from .clicker import Clicker
+from .delineate import from_mask
 from .hills import Hill, find_hills, one_hill
 from .landmarks import Landmarks, Organ
 from .normal import NormalUptake
@@ -28,8 +26,6 @@ _HOT = 1.5  # times the usual uptake, as in PERCIST
 _USUAL_SUV = {"FDG": 2.2, "PSMA": 2.0}
 _USUAL_PER_TISSUE = {"FDG": 3.3, "PSMA": 5.0}
 _LEAST_ML = 0.25
-_LEAST_REMAINDER_ML = 1.0
-_NEAR_MM = 30.0
 _BENCHMARK_SUV, _BENCHMARK_ML = 4.0, 3.0
 
 
@@ -46,16 +42,16 @@ def find_lesions(study: Study, landmarks: Landmarks, tracer: TracerCall, progres
             suspects.append(hill)
     _require_few(len(suspects))
     organs = [spot.region for spot in set_aside if spot.reason not in ("liver", "small and faint")]
-    lesions: list[Lesion] = []
+    clicker = Clicker(study, organs)
     for number, hill in enumerate(suspects):
         progress(number / len(suspects), "Contouring lesions")
-        if not _contour(study, hill, organs, lesions, is_clear=hill.peak > 1.5 * _HOT * usual):
+        if not clicker.cover(hill, is_clear=hill.peak > 1.5 * _HOT * usual):
             set_aside.append(_set_aside("no clear outline", hill))
     notes: tuple[str, ...] = ()
     if landmarks.liver is None:
         notes = ("The liver was not found, so normal uptake is recognised less surely. Check both lists.",)
     set_aside.sort(key=lambda spot: -spot.volume_ml)
-    return Detection(study, tracer, tuple(lesions), tuple(set_aside), notes=notes)
+    return Detection(study, tracer, tuple(clicker.lesions), tuple(set_aside), notes=notes)
 
 
 def preselect(study: Study, landmarks: Landmarks, tracer: TracerCall) -> Detection:
@@ -124,46 +120,3 @@ def _density(study: Study, hill: Hill) -> float | None:
     ct = Volume.of(study.anatomy)
     values = ct.array[ct.grid.box_around(study.pet_to_anatomy.TransformPoint(hill.peak_lps.tolist()), 4)]
     return float(np.median(values)) if values.size else None
-
-
-def _contour(study: Study, hill: Hill, organs: Sequence[Volume], lesions: list[Lesion], is_clear: bool) -> bool:
-    """Click on a spot until its core is covered, since one spot can be a chain of nodes. Whether any of it is."""
-    left = hill.core
-    reach = hill.mask.grid.corners()
-    barred = [organ.to_image() for organ in organs if _is_near(organ.grid, reach)]
-    while True:
-        near = [lesion for lesion in lesions if _is_near(Grid.of(lesion.pet_mask), reach)]
-        left = _uncovered(left, near)
-        is_whole = len(left.uptake) == len(hill.core.uptake)
-        if not is_whole and left.volume_ml < max(_LEAST_REMAINDER_ML, 0.1 * hill.core.volume_ml):
-            return True
-        try:
-            lesion = contour_at(study, Click(as_point(lps_to_ras(left.peak_lps), "The peak")), [*near, *barred])
-        except InputError:
-            if not (is_clear and is_whole):
-                return not is_whole
-            lesion = from_mask(study, left.mask, near)
-            warning = "It has no clear outline, and was contoured by a threshold."
-            lesion = replace(lesion, warnings=(*lesion.warnings, warning))
-        # A contour can reach farther than the spot, and into a lesion that was not near it.
-        reached = [other for other in lesions if _is_near(Grid.of(other.pet_mask), Grid.of(lesion.pet_mask).corners())]
-        if set(reached) - set(near):
-            lesion = from_mask(study, Volume.of(lesion.pet_mask), reached, lesion)
-        lesions.append(lesion)
-        if len(_uncovered(left, [lesion]).uptake) == len(left.uptake):
-            return True
-
-
-def _is_near(grid: Grid, corners_lps: np.ndarray) -> bool:
-    return 0 not in grid.crop(grid.box_around(corners_lps, _NEAR_MM)).shape
-
-
-def _uncovered(hill: Hill, lesions: Sequence[Lesion]) -> Hill:
-    """Without the voxels in or beside these lesions."""
-    for lesion in lesions:
-        mask = Volume.of(lesion.pet_mask).padded(2)
-        grown = dilate(mask.array > 0, int(np.ceil(3 / mask.grid.voxel_mm)))
-        indices = np.rint(mask.grid.to_index(hill.points_lps)).astype(int)
-        within = mask.grid.contains(hill.points_lps)
-        hill = hill.part(~(within & grown[tuple(np.clip(indices, 0, np.subtract(grown.shape, 1)).T)]))
-    return hill

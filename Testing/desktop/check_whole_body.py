@@ -19,6 +19,7 @@ REAL_SCAN = DATA / "dicom" / "whole-body-001.zip"
 class WholeBody(DesktopTest):
     def open_page(self):
         self.open_panel()
+        wait_until(lambda: self.panel.views.ui.layout_button.enabled)
         press(self.panel.views.ui.layout_button)
         (page,) = [page for page in self.panel.pages if isinstance(page, WholeBodyPage)]
         self.panel.tabs.setCurrentWidget(page.widget)

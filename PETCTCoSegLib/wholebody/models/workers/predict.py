@@ -6,7 +6,9 @@ carry weight where a first pass finds a lesion possible.
 
 import itertools
 import json
+import math
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 _EMPTY = 0.03  # of the way from the PET's least value to its 99th percentile
 _POSSIBLE = -2.0  # log odds of lesion, against the likeliest other label
 _LEAST_WEIGHT = 0.1  # a window's share of a voxel
+_BATCH_VOXELS = 64**3
 
 
 class LesionPredictor(nnUNetPredictor):
@@ -50,9 +53,10 @@ class LesionPredictor(nnUNetPredictor):
         gaussian = compute_gaussian(patch, value_scaling_factor=10, dtype=torch.float32, device=torch.device("cpu"))
         sums, weights = torch.zeros((self.label_manager.num_segmentation_heads, *pet.shape)), torch.zeros(pet.shape)
         windows = [window for window in slicers if pet[window[1:]].max() > level]
-        for number, window in enumerate(windows):
-            self._report(0.4 * number / len(windows), "Searching")
-            sums[window] += gaussian * self._logits(data[window], ())
+        for number, first_pass in enumerate(self._logits(data[window] for window in windows)):
+            self._report(0.4 * number / len(windows), f"Searching {len(windows)} of {len(slicers)} windows")
+            window = windows[number]
+            sums[window] += gaussian * first_pass
             weights[window[1:]] += gaussian
         unseen = weights == 0
         weights[unseen] = 1
@@ -65,22 +69,24 @@ class LesionPredictor(nnUNetPredictor):
             possible = self._lesion_odds(logits) > _POSSIBLE
             windows = [w for w in windows if (possible[w[1:]] & (gaussian > _LEAST_WEIGHT * weights[w[1:]])).any()]
             for number, window in enumerate(windows):
-                self._report(0.4 + 0.6 * number / len(windows), "Refining lesions")
+                self._report(0.4 + 0.6 * number / len(windows), f"Refining lesions in {len(windows)} windows")
                 logits[window] += gaussian / weights[window[1:]] * self._change_by_mirroring(data[window])
         self.folds_done += 1
         return logits.half()
 
-    def _logits(self, patch: torch.Tensor, flips: tuple[int, ...]) -> torch.Tensor:
-        layout = torch.channels_last_3d if patch.ndim == 4 else torch.channels_last
-        flipped = patch.flip(flips)[None].to(self.device).contiguous(memory_format=layout)
-        return self.network(flipped)[0].flip(flips).float().cpu()
+    def _logits(self, patches: Iterable[torch.Tensor]) -> Iterator[torch.Tensor]:
+        """Small patches go in batches: for one alone, PyTorch picks a far slower convolution on the CPU."""
+        size, waiting = min(max(_BATCH_VOXELS // math.prod(self.configuration_manager.patch_size), 1), 8), iter(patches)
+        while batch := list(itertools.islice(waiting, size)):
+            yield from self.network(torch.stack(batch).to(self.device)).float().cpu()
 
     def _change_by_mirroring(self, patch: torch.Tensor) -> torch.Tensor:
         """The plain patch is run again: keeping the first pass of every window would take gigabytes."""
         axes = [axis + 1 for axis in self.allowed_mirroring_axes]
-        mirrors = [flips for count in range(1, len(axes) + 1) for flips in itertools.combinations(axes, count)]
-        plain = self._logits(patch, ())
-        return sum((self._logits(patch, flips) for flips in mirrors), plain) / (len(mirrors) + 1) - plain
+        mirrors = [flips for count in range(len(axes) + 1) for flips in itertools.combinations(axes, count)]
+        results = map(torch.flip, self._logits(map(patch.flip, mirrors)), mirrors)
+        plain = next(results)
+        return sum(results, plain) / len(mirrors) - plain
 
     def _lesion_odds(self, logits: torch.Tensor) -> torch.Tensor:
         manager = self.label_manager

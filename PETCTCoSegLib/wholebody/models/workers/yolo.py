@@ -2,22 +2,32 @@
 
 import json
 import shutil
+import socket
 import sys
 from pathlib import Path
 from typing import Any
 
-from ultralytics import YOLO, settings
-
 _REPORTING = ("sync", "hub", "clearml", "comet", "dvc", "mlflow", "neptune", "raytune", "tensorboard", "wandb")
 
 
+def refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
+    """Holds whatever a later release of Ultralytics makes of its settings."""
+    is_connection = event == "socket.connect" and arguments[0].family in (socket.AF_INET, socket.AF_INET6)
+    if is_connection or event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        raise OSError("PETCTCoSeg runs Ultralytics offline")
+
+
 def classify(request: dict[str, Any]) -> None:
+    from ultralytics import YOLO
+
     (result,) = YOLO(request["weights"], task="classify").predict(request["picture"], device="cpu", verbose=False)
     chances = dict(zip(result.names.values(), result.probs.data.tolist(), strict=True))
     Path(request["answer"]).write_text(json.dumps(chances))
 
 
 def train(request: dict[str, Any]) -> None:
+    from ultralytics import YOLO
+
     recipe, model = request["recipe"], YOLO("yolov8n-cls.yaml")
 
     def report(trainer: Any) -> None:
@@ -48,6 +58,9 @@ def train(request: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
+    sys.addaudithook(refuse_network)
+    from ultralytics import settings
+
     settings.update({key: False for key in _REPORTING if key in settings})
     asked = json.loads(Path(sys.argv[1]).read_bytes())
     {"classify": classify, "train": train}[asked["task"]](asked)
