@@ -16,13 +16,24 @@ from ..scene import i18n
 from ..scene.contouring import Workspace
 
 ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2 threadpoolctl>=3.1"
+EXPORT_REQUIREMENT = "scikit-image>=0.24"
 
 
 @cache
 def workspace() -> Workspace:
     i18n.install(translate)
     slicer.app.connect("aboutToQuit()", close_workspace)
-    return Workspace(slicer.mrmlScene, lambda: require_package(ENGINE_REQUIREMENT))
+    return Workspace(
+        slicer.mrmlScene,
+        lambda: require_package(ENGINE_REQUIREMENT),
+        lambda: require_package(EXPORT_REQUIREMENT),
+        _file_of_instance,
+    )
+
+
+def _file_of_instance(uid: str) -> str:
+    database = slicer.dicomDatabase
+    return database.fileForInstance(uid) if database is not None and database.isOpen else ""
 
 
 def close_workspace() -> None:

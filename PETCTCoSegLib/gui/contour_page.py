@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from ..scene import display
 from ..scene.lesions import StoredLesion
 from .controls import ContourControls
+from .export import ExportControls
 from .lesion_table import LesionTable
 from .options import Options
 
@@ -23,6 +24,7 @@ class ContourPage:
         layout, session = qt.QVBoxLayout(self.widget), panel.session
         self.controls = ContourControls(session, layout, {"Esc": session.cancel, "Ctrl+Z": session.undo})
         self.table = LesionTable(panel.lesions, layout, self._go_to)
+        self.export = ExportControls(session, layout)
         self.options = Options(session, layout)
         layout.addStretch(1)
         panel.views.more_outlines.append(lambda: self.controls.preview.pet_segmentation)

@@ -12,6 +12,7 @@ from .application import workspace
 from .controls import ContourControls
 from .images import ImageSelectors
 from .options import Options
+from .preparation import PreparationControls
 from .widgets import load_ui
 
 
@@ -30,6 +31,7 @@ class EffectPage:
         layout = qt.QVBoxLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
         self.images = ImageSelectors(self.session, layout)
+        self.preparing = PreparationControls(self.session, layout)
         self.ui = load_ui("Effect", layout)
         self.ui.contour_box.addItems([_("Contour on CT or MR"), _("Contour on PET")])
         self.ui.contour_box.connect("currentIndexChanged(int)", self._choose_contour)
@@ -42,6 +44,7 @@ class EffectPage:
 
     def set_active(self, active: bool) -> None:
         self.controls.enable(active)
+        self.preparing.set_active(active)
         if active:
             self.follow_source_volume()
         else:

@@ -6,8 +6,9 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from ..errors import InputError
 from ..lesion.settings import METHODS, Settings
-from ..scene import lesions, volumes
+from ..scene import lesions, suv_record, volumes
 from ..scene.masks import Segment
 from ..scene.session import Session
 from .widgets import Deferred, enable_unless, load_ui, quiet
@@ -90,8 +91,10 @@ class Options:
         return editor
 
     def _state_units(self, index: int) -> None:
-        volumes.set_pet_units(self._session.pet, self._units[index])
-        self._session.refresh()
+        try:
+            self._session.workspace.suv.state_units(self._session.pet, self._units[index])
+        except InputError as error:
+            self._session.tell(problem=str(error))
 
     def _avoid_ticked(self) -> None:
         ticked = [self.ui.avoid_list.item(row).checkState() == qt.Qt.Checked for row in range(len(self._avoidable))]
@@ -101,7 +104,7 @@ class Options:
         session, ui = self._session, self.ui
         if ui.advanced_button.collapsed:
             return
-        enable_unless(ui.units_box, session.why_not_seed())
+        enable_unless(ui.units_box, session.why_not_seed() or suv_record.why_not_state_units(session.pet))
         ui.units_box.currentIndex = self._units.index(volumes.pet_units(session.pet)) if session.pet else 0
         ui.method_box.currentIndex = METHODS.index(session.recipe.method)
         for option in fields(Settings):

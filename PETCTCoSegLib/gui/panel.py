@@ -9,6 +9,7 @@ from ..scene.contouring import Workspace
 from ..scene.lesion_list import LesionList
 from .contour_page import ContourPage
 from .images import ImageSelectors
+from .preparation import PreparationControls
 from .reading import ReadingControls
 from .whole_body_page import WholeBodyPage
 
@@ -33,7 +34,9 @@ class Panel:
         self.session = self.lesions.session
         self._entered = False
         self.images = ImageSelectors(self.session, layout)
+        self.preparing = PreparationControls(self.session, layout)
         self.views = ReadingControls(self.session, layout)
+        self.preparing.preparation.registered.connect(self._show_registration)
         self.tabs = qt.QTabWidget()
         self.tabs.tabBarAutoHide = True
         self.pages = [make_page(self) for make_page in PAGES]
@@ -60,6 +63,11 @@ class Panel:
         self.session.set_images(None, None)
         self.views.reading.clear()
 
+    def _show_registration(self, of_whole_pet: bool) -> None:
+        if self._entered and of_whole_pet:
+            self.views.show_layout(rotating=False)
+
     def _activate_page(self) -> None:
+        self.preparing.set_active(self._entered)
         for index, page in enumerate(self.pages):
             page.set_active(self._entered and index == self.tabs.currentIndex)

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from ..scene import contours, display, mip, pairing
+from ..scene import contours, display, mip, pairing, suv_record
 from ..scene.layout import LAYOUT_ID, MIP
 from ..scene.nodes import Node
 from ..scene.pointer import Gesture, Pointer
@@ -25,7 +25,7 @@ class ReadingControls:
         self._pointer: Pointer | None = None
         self._outlines: mip.Outlines | None = None
         self.ui = ui = load_ui("Reading", layout)
-        ui.layout_button.connect("clicked()", self._show_layout)
+        ui.layout_button.connect("clicked()", self.show_layout)
         ui.rotate_button.connect("clicked(bool)", self._rotate)
         ui.top_box.connect("valueChanged(double)", lambda top: display.set_window(session.pet, 0, top))
         ui.lung_box.connect("clicked(bool)", self._lung_window)
@@ -47,10 +47,10 @@ class ReadingControls:
     def _is_shown(self) -> bool:
         return slicer.app.layoutManager().layout == LAYOUT_ID
 
-    def _show_layout(self) -> None:
+    def show_layout(self, rotating: bool = True) -> None:
         slicer.app.layoutManager().setLayout(LAYOUT_ID)
         self._fill(reset=True)
-        self._rotate(True)
+        self._rotate(rotating)
 
     def _fill(self, reset: bool) -> None:
         manager = slicer.app.layoutManager()
@@ -103,6 +103,8 @@ class ReadingControls:
         if active:
             with quiet(ui.top_box) as box:
                 box.value = display.window_of(session.pet)[1]
+                units = suv_record.units_of(session.pet)
+                box.suffix = " " + (_("(no units)") if units == "unknown" else units)
             is_ct = session.anatomy is not None and pairing.modality(session.anatomy) == "CT"
             ui.lung_box.visible = is_ct
             ui.lung_box.checked = is_ct and display.window_of(session.anatomy) == LUNG_HU

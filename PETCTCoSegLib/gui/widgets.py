@@ -31,6 +31,19 @@ def enable_unless(widget: Any, reason: str) -> None:
     widget.toolTip = reason or widget.property("purpose")
 
 
+def show_text(label: Any, text: str) -> None:
+    """An empty label takes no room."""
+    label.text, label.visible = text, bool(text)
+
+
+def scroll_to(widget: Any) -> None:
+    area = widget.parent()
+    while area is not None and not area.inherits("QScrollArea"):
+        area = area.parent()
+    if area is not None:
+        area.ensureWidgetVisible(widget)
+
+
 def as_tooltip(text: str) -> str:
     """Qt would take markup in the user's text for its own."""
     return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>"

@@ -22,7 +22,7 @@ class ImageChoice:
             self._by_user = False
         elif self._by_user or session.recipe.prompt or lesions.lesions_of(session.pet):
             return
-        pet = pairing.guess_pet(session.workspace.scene)
+        pet = self._guess_pet()
         session.set_images(pet, _anatomy_for(pet))
 
     def choose_pet(self, pet: Node | None) -> None:
@@ -43,7 +43,7 @@ class ImageChoice:
             self.choose_pet(volume)
         else:
             self._by_user = True
-            session.set_images(pairing.guess_pet(session.workspace.scene, beside=volume), volume)
+            session.set_images(self._guess_pet(beside=volume), volume)
 
     def remember(self) -> None:
         """Write the images, the options and any unaccepted prompts to the scene."""
@@ -84,6 +84,10 @@ class ImageChoice:
         session.refresh()
         if problem:
             session.tell(problem=problem)
+
+    def _guess_pet(self, beside: Node | None = None) -> Node | None:
+        workspace = self._session.workspace
+        return pairing.guess_pet(workspace.scene, beside, workspace.sources.is_uncorrected)
 
     def _usable(self, volume: Node | None) -> bool:
         if volume is not None and not volumes.is_scan(volume):

@@ -9,13 +9,16 @@ from ..image.grid import ras_to_lps
 from ..lesion.prompts import Point
 from ..lesion.result import Lesion
 from . import contours
-from .events import SceneWatcher
+from .alignment import Alignments
+from .events import SceneWatcher, Signal
 from .i18n import tr as _
 from .lesions import StoredLesion
 from .masks import Masks, Segment
 from .nodes import Node
 from .recipe import Recipe, seed_of
+from .sources import Sources
 from .studies import Studies
+from .suv import SuvConverter
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,32 @@ class Obstacle:
 class Workspace:
     """What the panel, the effect and the console share: the scene, its events, and what was read from it.
 
-    ``require_engine`` is called before the engine is first imported, and may install what it needs.
+    ``require_engine`` is called before the engine is first imported, and may install what it needs. Likewise
+    ``require_exporter``. ``file_of_instance`` finds a DICOM file by its SOP Instance UID.
     """
 
-    def __init__(self, scene: Any, require_engine: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        scene: Any,
+        require_engine: Callable[[], None] = lambda: None,
+        require_exporter: Callable[[], None] = lambda: None,
+        file_of_instance: Callable[[str], str] = lambda _uid: "",
+    ) -> None:
         self.scene = scene
         self.watcher = SceneWatcher(scene)
         self.masks = Masks()
-        self._studies = Studies()
+        self._studies = Studies(self._make_ready)
+        self.pet_changed = Signal()
+        """Given a PET whose values, units or registration were changed by this extension."""
+        self.sources = Sources(file_of_instance)
+        self.suv = SuvConverter(self.sources, self.pet_changed)
+        self.alignments = Alignments(self.sources, self.pet_changed)
+        self.require_exporter = require_exporter
         self._require_engine = require_engine
         self.watcher.volume_moved.connect(contours.follow)
         self.watcher.volume_removed.connect(lambda _volume: self._studies.clear())
         self.watcher.closing.connect(self.masks.clear)
+        self.watcher.closing.connect(self.sources.clear)
 
     def close(self) -> None:
         self.watcher.close()
@@ -84,6 +101,13 @@ class Workspace:
             return replace(lesion, warnings=tuple(dict.fromkeys((*lesion.warnings, *study.notes, *notes))))
 
         return contour
+
+    def _make_ready(self, pet: Node, anatomy: Node | None) -> None:
+        """Every study passes here, so none is of two patients, unregistered, or in units that were not checked."""
+        self.suv.settle(pet)
+        self.alignments.select(pet, anatomy)
+        if reason := self.alignments.why_not_use(pet, anatomy):
+            raise InputError(reason)
 
     def _keep_out(self, obstacle: Obstacle, pet: Node, anatomy: Node | None, points: Sequence[Point]) -> Lesion | None:
         on_pet = self.masks.of(obstacle.on_pet, pet) or self.masks.of(obstacle.on_anatomy, pet)

@@ -6,7 +6,10 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
+from . import volumes
 from .nodes import Node
+
+SUV_TOP = 6.0
 
 
 def set_colors(table: Node, rgba: np.ndarray) -> None:
@@ -30,6 +33,15 @@ def set_window(volume: Node, low: float, high: float, colors_id: str | None = No
         display.SetWindowLevelMinMax(low, high)
         if colors_id:
             display.SetAndObserveColorNodeID(colors_id)
+
+
+def pet_top(pet: Node) -> float:
+    """SUV 6; without units, the level that only the hottest tissue exceeds."""
+    if volumes.pet_units(pet) in ("SUVbw", "SUL"):
+        return SUV_TOP
+    values = volumes.sparse_values(pet)
+    body = values[values > values.mean()]
+    return float(np.percentile(body, 99.5)) if body.size else 1.0
 
 
 def slice_nodes(scene: Any) -> list[Node]:

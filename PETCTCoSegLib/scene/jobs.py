@@ -26,6 +26,19 @@ class Progress:
         self.fraction, self.text = fraction, text or self.text
 
 
+@dataclass(frozen=True)
+class Task:
+    """Work that has read its nodes already. ``finish`` writes its result to the scene, on the main thread."""
+
+    text: str
+    work: Callable[[Progress], Any]
+    finish: Callable[[Any], Any]
+
+    def run(self) -> Any:
+        """At once, for the console."""
+        return self.finish(self.work(Progress(self.text)))
+
+
 @dataclass
 class _Job:
     work: Callable[[Progress], Any]
@@ -55,6 +68,24 @@ class Runner:
         self.drop()
         self._job = _Job(work, Progress(text), done, failed)
         self.started.emit()
+
+    def start_task(self, make: Callable[[], Task], done: Callable[[Any], None], failed: Callable[[str], None]) -> None:
+        """Bad input goes to ``failed`` whether it shows before, during or after the work."""
+
+        def finish(outcome: Any) -> None:
+            try:
+                result = task.finish(outcome)
+            except InputError as error:
+                failed(str(error))
+            else:
+                done(result)
+
+        try:
+            task = make()
+        except InputError as error:
+            failed(str(error))
+        else:
+            self.start(task.text, task.work, finish, failed)
 
     def drop(self) -> None:
         """Forget the job at once. Its work ends at its next report, and neither callback is called."""

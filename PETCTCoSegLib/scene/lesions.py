@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..image.grid import Volume
 from ..lesion.result import Lesion
-from . import contours, masks
+from . import alignment, basis, contours, masks
 from .i18n import tr as _
 from .masks import Segment
 from .nodes import Node, nodes_of, present
@@ -19,6 +19,7 @@ from .recipe import Recipe, from_text, to_tag, to_text
 RECIPE_TAG = "PETCTCoSeg.Recipe"
 WARNINGS_TAG = "PETCTCoSeg.Warnings"
 FINGERPRINT_TAG = "PETCTCoSeg.Fingerprint"
+DETECTED_TAG = "PETCTCoSeg.Detected"
 _IMAGE_SUFFIX = re.compile(r" (PET|CT|MR)$")
 
 
@@ -58,7 +59,16 @@ class StoredLesion:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(json.loads(self.segments[0].tag(WARNINGS_TAG) or "[]"))
+        return (*self.changes, *json.loads(self.segments[0].tag(WARNINGS_TAG) or "[]"))
+
+    @property
+    def changes(self) -> list[str]:
+        """How the SUV or the alignment has changed since it was contoured."""
+        anatomy = self.anatomy and contours.image_of(self.anatomy.node)
+        if anatomy is not None and alignment.is_set_aside(self.pet_volume, anatomy):
+            anatomy = None
+        first = self.segments[0]
+        return basis.changes(first.tag(basis.TAG), self.pet_volume, anatomy, first.vtk.HasTag(DETECTED_TAG))
 
     @property
     def edited(self) -> bool:
@@ -142,6 +152,7 @@ def store(
             segment.SetTerminology(contours.TERMINOLOGY)
         segment.SetTag(RECIPE_TAG, to_text(recipe, pet, place.node))
         segment.SetTag(WARNINGS_TAG, to_tag(result.warnings))
+        segment.SetTag(basis.TAG, basis.describe(pet, anatomy, recipe, Volume.of(result.pet_mask)))
         contours.put(place, segment)
         segment.SetTag(FINGERPRINT_TAG, masks.fingerprint(place))
         places.append(place)

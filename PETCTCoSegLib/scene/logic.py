@@ -9,23 +9,21 @@ from ..image.grid import Volume
 from ..lesion.prompts import Click, Point, Prompt, Spheres, as_point
 from ..lesion.result import Lesion
 from ..lesion.settings import METHODS, Settings
-from . import contours, frames, lesions, masks, volumes
-from .contouring import Obstacle, Workspace
+from . import contours, frames, lesions, volumes
+from .contouring import Obstacle
 from .detection import Detection, detect_and_store
+from .dicom_logic import DicomLogic
 from .i18n import tr as _
 from .lesions import StoredLesion
-from .masks import Segment
-from .nodes import Node, present
+from .masks import Segment, find_segment
+from .nodes import Node
 from .recipe import Recipe, seed_of, with_seed
 from .uncertainty import show_probability
 
 Avoided = Iterable[tuple[Node, str] | Segment]
 
 
-class Logic:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-
+class Logic(DicomLogic):
     def segment(
         self,
         pet: Node,
@@ -47,7 +45,7 @@ class Logic:
             _points_on(pet, exclude),
             method,
             settings or Settings(),
-            tuple(map(_segment, avoid)),
+            tuple(map(find_segment, avoid)),
         )
         result = self._contour(pet, anatomy, recipe, None)
         return lesions.store(pet, anatomy, recipe, result, name=name).segments[0].node
@@ -77,13 +75,14 @@ class Logic:
             exclude=old.exclude + _points_on(pet, exclude),
             method=method or old.method,
             settings=settings or old.settings,
-            avoid=old.avoid if avoid is None else tuple(map(_segment, avoid)),
+            avoid=old.avoid if avoid is None else tuple(map(find_segment, avoid)),
         )
         anatomy = lesion.anatomy_volume
         return lesions.store(pet, anatomy, recipe, self._contour(pet, anatomy, recipe, lesion), lesion).segments[0].node
 
     def detect(self, pet: Node, anatomy: Node | None = None, **choices: Any) -> Detection:
         """Add all lesions of a whole-body scan. ``choices`` are those of ``coseg.detect``."""
+        self.prepare(pet, anatomy)
         return detect_and_store(self.workspace, pet, anatomy, **choices)
 
     def lesions(self, pet: Node) -> list[StoredLesion]:
@@ -115,9 +114,10 @@ class Logic:
 
     def set_pet_units(self, pet: Node, units: str) -> None:
         """State what the PET's values already are: SUVbw, SUL, Bq/mL or unknown. Nothing is converted."""
-        volumes.set_pet_units(pet, units)
+        self.workspace.suv.state_units(pet, units)
 
     def _contour(self, pet: Node, anatomy: Node | None, recipe: Recipe, replacing: StoredLesion | None) -> Lesion:
+        self.prepare(pet, anatomy)
         neighbours = [Obstacle.of_lesion(lesion) for lesion in self.lesions(pet) if lesion != replacing]
         return self.workspace.prepare(pet, anatomy, recipe, neighbours)()
 
@@ -130,14 +130,3 @@ def _prompt_on(pet: Node, prompt: Prompt) -> Prompt:
     if not isinstance(prompt, Click | Spheres):
         raise InputError(_("The prompt must be a Click or Spheres, but is {prompt!r}.").format(prompt=prompt))
     return with_seed(prompt, frames.point_on(pet, seed_of(prompt)))
-
-
-def _segment(avoided: tuple[Node, str] | Segment) -> Segment:
-    if isinstance(avoided, Segment):
-        return avoided
-    node, name = avoided
-    if present(node) and node.IsA("vtkMRMLSegmentationNode"):
-        found = [segment for segment in masks.segments_of(node) if name in (segment.id, segment.name)]
-        if len(found) == 1:
-            return found[0]
-    raise InputError(_("To avoid {name}, give a segmentation node with one segment of that name.").format(name=name))

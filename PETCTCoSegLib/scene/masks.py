@@ -9,8 +9,10 @@ import slicer
 import vtk
 from scipy import ndimage
 
+from ..errors import InputError
 from ..image.grid import Box, Grid, Volume, lps_to_ras
 from . import frames, volumes
+from .i18n import tr as _
 from .nodes import Node, present
 
 LABELMAP = "Binary labelmap"
@@ -59,6 +61,18 @@ class Place:
 
 def segments_of(node: Node) -> list[Segment]:
     return [Segment(node, segment_id) for segment_id in node.GetSegmentation().GetSegmentIDs()]
+
+
+def find_segment(given: tuple[Node, str] | Segment) -> Segment:
+    """From a segmentation node and a segment's name or ID."""
+    if isinstance(given, Segment):
+        return given
+    node, name = given
+    if present(node) and node.IsA("vtkMRMLSegmentationNode"):
+        found = [segment for segment in segments_of(node) if name in (segment.id, segment.name)]
+        if len(found) == 1:
+            return found[0]
+    raise InputError(_("For {name}, give a segmentation node with one segment of that name.").format(name=name))
 
 
 def reference_grid(segmentation: Node) -> Grid:

@@ -1,12 +1,14 @@
 """Which volume is the PET, and which CT or MR belongs to it."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import volumes
 from .nodes import Node, nodes_of
+from .sources import dicom_attribute
 
 _DICOM_MODALITIES = {"PT": "PET", "CT": "CT", "MR": "MR"}
 _WORDS = {"PET": {"pet", "pt", "suv", "suvbw", "fdg", "psma"}, "CT": {"ct"}, "MR": {"mr", "mri", "t1", "t2"}}
@@ -20,8 +22,10 @@ def modality(node: Node) -> str | None:
     return "MR" if kind == _PET_OR_MR else kind
 
 
-def guess_pet(scene: Any, beside: Node | None = None) -> Node | None:
-    """The PET that was loaded last, but one with known units before one without."""
+def guess_pet(
+    scene: Any, beside: Node | None = None, is_uncorrected: Callable[[Node], bool] = lambda _pet: False
+) -> Node | None:
+    """The PET that was loaded last. Of one study, the attenuation-corrected; of one scan, that with known units."""
     kinds = {node: _evidence(node) for node in reversed(_scans(scene))}
     pets = [node for node, kind in kinds.items() if kind == "PET"]
     if not pets and "CT" in kinds.values():
@@ -30,14 +34,24 @@ def guess_pet(scene: Any, beside: Node | None = None) -> Node | None:
         pets = sorted((pet for pet in pets if _may_pair(pet, beside)), key=lambda pet: -round(_overlap(pet, beside), 2))
     if not pets:
         return None
+    pets = [pet for pet in pets if _study(pet) == _study(pets[0]) and not is_uncorrected(pet)] or pets
     same_scan = [node for node in pets if _study(node) == _study(pets[0]) and _overlap(node, pets[0]) > 0.99]
     return next((node for node in same_scan if volumes.pet_units(node) != "unknown"), pets[0])
 
 
 def guess_anatomy(pet: Node) -> Node | None:
-    """An overlapping scan of the same study: CT before MR, then the closest in extent, then the newest."""
+    """An overlapping scan of the same study: CT before MR, then the closest in extent, then the newest.
+
+    Failing that, one of the same patient that needs registration.
+    """
     ranks = {
-        node: (kind == "CT", round(_overlap(node, pet), 2), order)
+        node: (
+            _study(node) == _study(pet),
+            not _needs_registration(node, pet),
+            kind == "CT",
+            round(_overlap(node, pet), 2),
+            order,
+        )
         for order, node in enumerate(_scans(pet.GetScene()))
         if _may_pair(node, pet) and (kind := modality(node)) in ("CT", "MR")
     }
@@ -45,7 +59,7 @@ def guess_anatomy(pet: Node) -> Node | None:
 
 
 def _evidence(node: Node) -> str | None:
-    if stated := _dicom(node, "DICOM.Modality"):
+    if stated := dicom_attribute(node, "Modality"):
         return _DICOM_MODALITIES.get(stated)
     if volumes.pet_units(node) != "unknown":
         return "PET"
@@ -64,17 +78,19 @@ def _evidence(node: Node) -> str | None:
 
 
 def _may_pair(a: Node, b: Node) -> bool:
-    return a is not b and _study(a) == _study(b) and _overlap(a, b) > 0
+    return a is not b and ((_study(a) == _study(b) and _overlap(a, b) > 0) or _needs_registration(a, b))
+
+
+def _needs_registration(a: Node, b: Node) -> bool:
+    patients, frames = (
+        {dicom_attribute(node, name, level) for node in (a, b)}
+        for name, level in (("PatientID", "Patient"), ("FrameOfReferenceUID", None))
+    )
+    return len(patients) == 1 and len(frames) == 2 and "" not in patients | frames
 
 
 def _scans(scene: Any) -> list[Node]:
     return [node for node in nodes_of(scene, "vtkMRMLScalarVolumeNode") if volumes.is_scan(node)]
-
-
-def _dicom(node: Node, attribute: str) -> str:
-    hierarchy = node.GetScene().GetSubjectHierarchyNode()
-    item = hierarchy.GetItemByDataNode(node)
-    return hierarchy.GetItemAttribute(item, attribute) if item else ""
 
 
 def _study(node: Node) -> int:

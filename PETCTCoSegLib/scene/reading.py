@@ -13,7 +13,6 @@ from .layout import ANATOMY, FUSION, HEADER_RGB, MIP, PET, SLICES, SURFACES
 from .masks import Place
 from .nodes import Node, add_helper, present, remove_helper
 
-SUV_TOP = 6.0
 INVERTED_GREY = "vtkMRMLColorTableNodeInvertedGrey"
 SOFT_TISSUE_HU, LUNG_HU = (-160, 240), (-1350, 150)
 
@@ -99,7 +98,8 @@ class Reading:
         self._camera(MIP).SetParallelScale(half_height_mm)
         crosshair = self._scene.GetFirstNodeByClass("vtkMRMLCrosshairNode")
         crosshair.SetCrosshairMode(crosshair.ShowSmallBasic)
-        display.jump(self._scene, center)
+        (self._anatomy or self._hot).GetRASBounds(bounds)  # an MR may cover one thigh of a whole-body PET
+        display.jump(self._scene, (bounds[::2] + bounds[1::2]) / 2)
 
     def look_at(self, place: Place) -> None:
         """Frame a lesion in the 3D view, from the side that the user has chosen."""
@@ -184,13 +184,4 @@ def _set_anatomy_window(anatomy: Node) -> None:
 
 def _set_pet_window(pet: Node) -> None:
     pet.CreateDefaultDisplayNodes()
-    display.set_window(pet, 0, _pet_top(pet), INVERTED_GREY)
-
-
-def _pet_top(pet: Node) -> float:
-    """SUV 6; without units, the level that only the hottest tissue exceeds."""
-    if volumes.pet_units(pet) in ("SUVbw", "SUL"):
-        return SUV_TOP
-    values = volumes.sparse_values(pet)
-    body = values[values > values.mean()]
-    return float(np.percentile(body, 99.5)) if body.size else 1.0
+    display.set_window(pet, 0, display.pet_top(pet), INVERTED_GREY)

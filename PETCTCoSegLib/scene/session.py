@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from ..errors import InputError
 from ..lesion.prompts import Click, Point, Prompt
 from ..lesion.result import Lesion
-from . import studies, volumes
+from . import alignment, studies, volumes
 from .contouring import Obstacle, Workspace
 from .events import Signal
 from .i18n import tr as _
@@ -55,6 +55,7 @@ class Session:
         self._destination = destination
         self._result: tuple[Draft, tuple, Lesion] | None = None
         self._history: list[tuple[Draft, Callable[[], None] | None]] = []
+        workspace.pet_changed.connect(self._pet_changed)
         workspace.watcher.closing.connect(self._scene_closing)
         workspace.watcher.volume_removed.connect(self._volume_removed)
 
@@ -226,6 +227,11 @@ class Session:
             state = self._state()
             self.runner.start(_("Contouring"), lambda _progress: contour(), done, failed)
         self.tell(news, problem)
+
+    def _pet_changed(self, pet: Node) -> None:
+        # Not while another session has the PET aligned with its own CT or MR: the two would take it from each other.
+        if pet is self.pet and not (self.anatomy is not None and alignment.is_set_aside(pet, self.anatomy)):
+            self.refresh()
 
     def _scene_closing(self) -> None:
         self.set_images(None, None)

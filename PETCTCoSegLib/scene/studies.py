@@ -22,10 +22,19 @@ def state_of(pet: Node, anatomy: Node | None) -> tuple:
     )
 
 
+def require_pair(pet: Node, anatomy: Node | None) -> None:
+    volumes.require_scan(pet, _("PET"))
+    if anatomy is not None:
+        volumes.require_scan(anatomy, _("CT or MR"))
+    if anatomy is pet:
+        raise InputError(_("The PET and the CT or MR are the same volume. Choose another, or none."))
+
+
 class Studies:
     """Keeps the last study, since a click must not pay for copying the scans."""
 
-    def __init__(self) -> None:
+    def __init__(self, make_ready: Callable[[Node, Node | None], None]) -> None:
+        self._make_ready = make_ready
         self._last: tuple[tuple, Callable[[], Study]] | None = None
 
     def clear(self) -> None:
@@ -33,11 +42,8 @@ class Studies:
 
     def loader(self, pet: Node, anatomy: Node | None) -> Callable[[], Study]:
         """Reads the nodes now. The function that it returns does the rest, once, on any thread."""
-        volumes.require_scan(pet, _("PET"))
-        if anatomy is not None:
-            volumes.require_scan(anatomy, _("CT or MR"))
-        if anatomy is pet:
-            raise InputError(_("The PET and the CT or MR are the same volume. Choose another, or none."))
+        require_pair(pet, anatomy)
+        self._make_ready(pet, anatomy)
         state = state_of(pet, anatomy)
         if self._last is None or self._last[0] != state:
             self.clear()  # frees the old copies before the new ones are made

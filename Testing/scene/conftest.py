@@ -1,5 +1,6 @@
 """Real MRML scenes from the slicer-core wheels, with a phantom that has two lesions."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ from PETCTCoSegLib.scene.contouring import Workspace
 from PETCTCoSegLib.scene.lesion_list import LesionList
 from PETCTCoSegLib.scene.logic import Logic
 from PETCTCoSegLib.scene.samples import add_volume
+from Testing.io.scanner import SUV_PER_BQ_ML, save_image
+from Testing.scene.archive import Archive
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,13 @@ def scene(app):
 
 
 @pytest.fixture
-def workspace(scene):
-    shared = Workspace(scene)
+def archive():
+    return Archive()
+
+
+@pytest.fixture
+def workspace(scene, archive):
+    shared = Workspace(scene, file_of_instance=archive.file_of_instance)
     yield shared
     shared.close()
 
@@ -84,6 +92,36 @@ def pet(scene, scan):
 @pytest.fixture
 def ct(scene, scan):
     return add_volume(scene, "ct", Volume.of(scan.ct))
+
+
+@pytest.fixture
+def load_pet(scene, archive, scan, tmp_path):
+    """The phantom's PET from DICOM, in Bq/mL."""
+    folders = (tmp_path / f"pet{number}" for number in itertools.count())
+
+    def load(as_read=None, **changes):
+        return archive.load(scene, save_image(scan.pet / SUV_PER_BQ_ML, "PT", next(folders), 2, **changes), as_read)
+
+    return load
+
+
+@pytest.fixture
+def reopen(scene, archive, tmp_path):
+    """Saves the scene, and adds it to another whose node IDs are taken."""
+    opened = []
+
+    def save_and_open():
+        assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+        app = SlicerApp()
+        for class_name in ("vtkMRMLScalarVolumeNode", "vtkMRMLSegmentationNode") * 2:
+            app.scene.AddNewNodeByClass(class_name)
+        opened.append((app, Workspace(app.scene, file_of_instance=archive.file_of_instance)))
+        assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
+        return opened[-1][1]
+
+    yield save_and_open
+    for _app, workspace in opened:
+        workspace.close()
 
 
 @pytest.fixture

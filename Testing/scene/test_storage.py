@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 import slicer
-from trame_slicer.core import SlicerApp
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Volume
 from PETCTCoSegLib.scene import contours, masks, recipe, volumes
 from PETCTCoSegLib.scene.choice import ImageChoice
-from PETCTCoSegLib.scene.contouring import Workspace
 from PETCTCoSegLib.scene.lesion_list import LesionList
 from PETCTCoSegLib.scene.logic import Logic
 from PETCTCoSegLib.scene.preview import Preview
@@ -27,25 +25,6 @@ FORMAT_1_CLICK = FORMAT_1.replace(
     '"kind":"spheres","center_ras":[24.0,-10.0,8.0],"inner_mm":6.0,"outer_mm":26.0', '"kind":"click","ras":[1,2,3]'
 )
 FORMAT_1_FINGERPRINT = "ec32265e1125fec8"
-
-
-@pytest.fixture
-def reopen(scene, tmp_path):
-    """Saves the scene, and adds it to another whose node IDs are taken."""
-    opened = []
-
-    def save_and_open():
-        assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
-        app = SlicerApp()
-        for class_name in ("vtkMRMLScalarVolumeNode", "vtkMRMLSegmentationNode") * 2:
-            app.scene.AddNewNodeByClass(class_name)
-        opened.append((app, Workspace(app.scene)))
-        assert app.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
-        return opened[-1][1]
-
-    yield save_and_open
-    for _app, workspace in opened:
-        workspace.close()
 
 
 def test_a_reopened_scene_is_exact_and_can_be_refined(logic, pet, ct, scan, add_ball, voxels, reopen):
