@@ -15,6 +15,7 @@ from .region import Search
 _LEAST_CONTRAST = 1.4
 _LEAST_SIGNAL_TO_NOISE = 3.0
 _LEAST_MERIT = 0.25
+_VOID_CONTRAST = 25
 _SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
 _RIVAL = 0.4  # a hill outside the outline with this share of its height is another hot spot
 _OUTER_PER_REACH = 1.45
@@ -73,7 +74,9 @@ def _best_outline(pet: Side, peak_lps: np.ndarray, click_lps: np.ndarray, at_cli
     merits = network.chance(network.fitted()["outline"](describe_outlines(ladder)))
     merits *= [_holds(outline, click_lps, at_click) for outline in ladder]
     best = ladder[int(np.argmax(merits))]
-    return best if merits.max() > _LEAST_MERIT and _stands_out(best) else None
+    # The network takes anything in a cold void for the body in air. A body, though, is not hot all through.
+    hot_in_void = at_click > max(0.6 * best.peak, _VOID_CONTRAST * best.background)
+    return best if merits.max() > (0 if hot_in_void else _LEAST_MERIT) and _stands_out(best) else None
 
 
 def _stands_out(outline: Outline) -> bool:

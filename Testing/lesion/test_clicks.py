@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume, label_map, ras_to_lps
+from PETCTCoSegLib.image.phantom import centered_grid
 from PETCTCoSegLib.lesion.settings import METHODS
 from Testing.phantoms import Balls, holds, overlap_of, points_of
 
@@ -185,3 +186,10 @@ def test_an_exclude_point_deep_inside_leaves_the_click_and_most_of_the_lesion(ph
     for before, after in ((whole.pet_mask, cut.pet_mask), (whole.anatomy_mask, cut.anatomy_mask)):
         assert holds(after, click.ras)
         assert len(points_of(after)) > 0.5 * len(points_of(before))
+
+
+def test_a_uniform_source_in_a_void_is_not_taken_for_a_body_in_air():
+    grid = centered_grid([80] * 3, 1)
+    source = Volume(grid.ball(ORIGIN, 25), grid)
+    study = coseg.load(Volume(source.array * np.float32(5), grid).to_image())
+    assert overlap_of(coseg.segment(study, coseg.Click((8, 0, 0))).pet_mask, source) > 0.95
