@@ -9,6 +9,7 @@ from ..scene.contouring import Workspace
 from ..scene.lesion_list import LesionList
 from .contour_page import ContourPage
 from .images import ImageSelectors
+from .organ_page import OrganPage
 from .preparation import PreparationControls
 from .reading import ReadingControls
 from .whole_body_page import WholeBodyPage
@@ -22,7 +23,7 @@ class Page(Protocol):
         """Only the active page may hold the mouse and the keys."""
 
 
-PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage, WholeBodyPage)
+PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage, WholeBodyPage, OrganPage)
 
 
 class Panel:

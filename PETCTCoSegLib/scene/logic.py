@@ -85,6 +85,10 @@ class Logic(DicomLogic):
         self.prepare(pet, anatomy)
         return detect_and_store(self.workspace, pet, anatomy, **choices)
 
+    def recover_organ(self, patient: Any, template: Any, threshold_hu: float | None = None) -> organs.StoredOrgan:
+        """Each is a CT or mask node, or a (segmentation node, segment name or ID) pair. See docs/organs.md."""
+        return organs.recover(self.workspace, patient, template, threshold_hu)
+
     def lesions(self, pet: Node) -> list[StoredLesion]:
         volumes.require_scan(pet, _("PET"))
         return lesions.lesions_of(pet)

@@ -1,0 +1,163 @@
+"""Organ recovery on nodes. Each run adds nodes of its own, so no segment is ever overwritten."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from ..errors import InputError
+from ..image.checks import guess_anatomy_kind
+from ..image.grid import Grid, Volume, paste
+from . import contours, masks, volumes
+from .contouring import Workspace
+from .i18n import tr as _
+from .jobs import Progress
+from .masks import Segment
+from .nodes import Node, present
+
+if TYPE_CHECKING:
+    from ..registration.template.recovery import Organ
+
+Source = Node | Segment
+"""A CT, a volume or label map that holds a mask, or a segment."""
+
+_MARGIN_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class StoredOrgan:
+    whole: Segment
+    lesions: Segment
+    partial: Segment
+    transform: Node
+    """Under it, the template lies on the patient."""
+    volume_ml: float
+    lesion_volume_ml: float
+    diseased_fraction: float
+    warnings: tuple[str, ...]
+
+    @property
+    def segmentation(self) -> Node:
+        return self.whole.node
+
+
+def recover(workspace: Workspace, patient: Any, template: Any, threshold_hu: float | None = None) -> StoredOrgan:
+    """Each of the two is a volume node, or a pair of a segmentation node and a segment's name or ID."""
+    patient, template = (_named_segment(*one) if isinstance(one, tuple) else one for one in (patient, template))
+    return store(prepare(workspace, patient, template, threshold_hu)(Progress("")), patient)
+
+
+def prepare(
+    workspace: Workspace, patient: Source, template: Source, threshold_hu: float | None
+) -> Callable[[Progress], Organ]:
+    """Reads the scene now. The function that it returns touches no node, so it can run on any thread."""
+    inputs = [(role, _image(source, role)) for role, source in ((_("patient"), patient), (_("template"), template))]
+    if patient == template:
+        raise InputError(_("The patient and the template are the same. Choose a healthy subject as the template."))
+    workspace._require_engine()
+    from ..organs import aerated_lungs, recover_organ
+
+    finding, fitting = _("Finding the lungs"), _("Fitting the template")
+
+    def work(progress: Progress) -> Organ:
+        found = []
+        for index, (role, image) in enumerate(inputs):
+            progress.report(0.25 * index, finding)
+            try:
+                found.append(aerated_lungs(image, threshold_hu) if _in_hu(image) else image)
+            except InputError as error:
+                raise InputError(f"{role.capitalize()}: {error}") from error
+        return recover_organ(found[0], found[1], progress=lambda done: progress.report(0.5 + done / 2, fitting))
+
+    return work
+
+
+def store(organ: Organ, patient: Source) -> StoredOrgan:
+    from ..measure.organ_picture import LESION_COLOR, ORGAN_COLOR
+
+    frame = _node(patient)
+    if not present(frame):
+        raise InputError(_("The patient's image or segment was deleted meanwhile. Choose it again."))
+    scene, grid = frame.GetScene(), Grid.of(organ.mask)
+    name = scene.GenerateUniqueName(_("Organ from {name}").format(name=frame.GetName()))
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
+    if not isinstance(patient, Segment):
+        node.SetNodeReferenceID(contours.IMAGE_ROLE, frame.GetID())  # so that it follows the image's transforms
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(volumes.empty_labelmap(grid, grid))
+    node.GetSegmentation().SetConversionParameter("Reference image geometry", geometry)
+    whole, lesions, partial = (Segment(node, segment_id) for segment_id in ("Whole", "Recovered", "Partial"))
+    for place, title, image, color in (
+        (whole, _("Whole organ"), organ.mask, ORGAN_COLOR),
+        (lesions, _("Recovered"), organ.lesions, LESION_COLOR),
+        (partial, _("Partial mask"), organ.partial, (130, 210, 130)),
+    ):
+        segment = contours.new_segment(node, Volume.of(image).trimmed(), node)
+        segment.SetName(title)
+        segment.SetColor(*np.divide(color, 255))
+        contours.put(place, segment, with_surface=False)
+    node.GetDisplayNode().SetSegmentOpacity2DFill(whole.id, 0)
+    node.GetDisplayNode().SetSegmentVisibility(partial.id, False)
+    transform = _add_transform(scene, _("Template to {name}").format(name=frame.GetName()), organ.transform)
+    transform.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
+    figures = organ.volume_ml, organ.lesion_volume_ml, organ.diseased_fraction
+    return StoredOrgan(whole, lesions, partial, transform, *figures, organ.warnings)
+
+
+def _add_transform(scene: Any, name: str, to_template: sitk.Transform) -> Node:
+    """Through a file: Slicer's reader turns each part of a composite from LPS to RAS, and keeps them invertible."""
+    node = scene.AddNewNodeByClass("vtkMRMLTransformNode", scene.GenerateUniqueName(name))
+    storage = slicer.vtkMRMLTransformStorageNode()
+    with tempfile.TemporaryDirectory() as folder:
+        storage.SetFileName(str(Path(folder, "transform.h5")))
+        sitk.WriteTransform(to_template, storage.GetFileName())
+        if not storage.ReadData(node):
+            raise RuntimeError("Slicer could not read the template's transform")
+    return node
+
+
+def _node(source: Source) -> Node:
+    return source.node if isinstance(source, Segment) else source
+
+
+def _named_segment(node: Node, name: str) -> Segment:
+    is_segmentation = isinstance(node, slicer.vtkMRMLSegmentationNode)
+    found = [one for one in masks.segments_of(node) if name in (one.id, one.name)] if is_segmentation else []
+    if len(found) != 1:
+        raise InputError(_("Give a segmentation node with one segment called {name}.").format(name=name))
+    return found[0]
+
+
+def _in_hu(image: sitk.Image) -> bool:
+    return guess_anatomy_kind(image) == "CT"
+
+
+def _image(source: Source, role: str) -> sitk.Image:
+    """A copy, in the node's own frame."""
+    if isinstance(source, Segment) and source.exists:
+        mask = masks.read(source)
+        if mask is None:
+            raise InputError(_("The {role}'s segment is empty. Paint it, or choose another.").format(role=role))
+        return _with_room(mask, masks.reference_grid(source.node)).to_image()
+    if isinstance(source, slicer.vtkMRMLScalarVolumeNode) and present(source):
+        voxels = source.GetImageData()
+        if voxels is not None and voxels.GetNumberOfPoints() and voxels.GetNumberOfScalarComponents() == 1:
+            return volumes.volume_of(source).to_image()
+    raise InputError(_("Choose a CT, a mask or a segment for the {role}.").format(role=role))
+
+
+def _with_room(mask: Volume, reference: Grid) -> Volume:
+    """A segment is stored cropped, but the organ reaches beyond it."""
+    if masks.on_lattice(mask.grid, reference):
+        on_reference = paste(mask, reference)
+        if np.count_nonzero(on_reference) == np.count_nonzero(mask.array):
+            return Volume(on_reference, reference)
+    return mask.padded(np.ceil(_MARGIN_SHARE * np.array(mask.grid.shape)).astype(int))
