@@ -9,7 +9,7 @@ from ..image.grid import Volume
 from ..lesion.prompts import Click, Point, Prompt, Spheres, as_point
 from ..lesion.result import Lesion
 from ..lesion.settings import METHODS, Settings
-from . import contours, frames, lesions, volumes
+from . import contours, frames, lesions, organs, volumes
 from .contouring import Obstacle
 from .detection import Detection, detect_and_store
 from .dicom_logic import DicomLogic
