@@ -32,7 +32,7 @@ def workspace() -> Workspace:
 
 
 def _file_of_instance(uid: str) -> str:
-    database = slicer.dicomDatabase
+    database = getattr(slicer, "dicomDatabase", None)  # absent if the DICOM module is disabled
     return database.fileForInstance(uid) if database is not None and database.isOpen else ""
 
 

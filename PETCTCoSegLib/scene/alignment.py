@@ -6,6 +6,8 @@ Each registration is a node of its own that remembers what the PET was under bef
 from collections.abc import Iterator
 from enum import Enum, auto
 
+import vtk
+
 from ..errors import InputError
 from .events import Signal
 from .i18n import tr as _
@@ -120,8 +122,8 @@ def registration_of(pet: Node, anatomy: Node) -> Node | None:
 
 def is_unmoved(pet: Node) -> bool:
     """Whether its latest registration only records that the images' own coordinates are right."""
-    node = parent_of(pet)
-    return node is not None and node.IsLinear() and node.GetTransformToParent().GetMatrix().IsIdentity()
+    node, matrix = parent_of(pet), vtk.vtkMatrix4x4()
+    return bool(node and node.IsLinear() and node.GetMatrixTransformToParent(matrix) and matrix.IsIdentity())
 
 
 def is_set_aside(pet: Node, anatomy: Node) -> bool:

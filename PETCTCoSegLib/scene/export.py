@@ -49,7 +49,8 @@ class _Contour:
 
 def why_not_export(workspace: Workspace, pet: Node, anatomy: Node | None) -> str:
     if reason := workspace.sources.why_no_files(anatomy or pet):
-        return _("The export refers to the original series. {reason}").format(reason=reason)
+        image = _("PET") if anatomy is None else _("CT or MR")
+        return _("The export refers to the original {image}. {reason}").format(image=image, reason=reason)
     return workspace.alignments.why_not_use(pet, anatomy)
 
 

@@ -36,8 +36,8 @@ def entries(
     for segment in dict.fromkeys((*segments_on(pet, anatomy), *more)):
         image = contours.image_of(segment.node) or target
         if image not in (pet, target) and not _is_aligned(workspace, image, target, pet):
-            note = _("{name} was left out: it lies on {image}, which is not aligned with this series.")
-            notes.append(note.format(name=segment.name, image=image.GetName()))
+            note = _("{name} was left out: it lies on an image that is not aligned with this series.")
+            notes.append(note.format(name=segment.name))
         else:
             named.append((names.get(segment, segment.name), segment))
     return named, notes

@@ -52,15 +52,15 @@ class Sources:
     def why_no_files(self, node: Node) -> str:
         """Looks for the first file only, to be quick."""
         if not instance_uids(node):
-            return _("{name} was not loaded from DICOM.").format(name=node.GetName())
-        return "" if self.first_file(node) else _missing(node)
+            return _("This image was not loaded from DICOM.")
+        return "" if self.first_file(node) else _missing()
 
     def files_of(self, node: Node) -> list[str]:
         if reason := self.why_no_files(node):
             raise InputError(reason)
         files = [self._file_of_instance(uid) for uid in instance_uids(node)]
         if not all(file and Path(file).is_file() for file in files):
-            raise InputError(_missing(node))
+            raise InputError(_missing())
         return files
 
     def first_file(self, node: Node) -> "Series | None":
@@ -120,5 +120,6 @@ class Sources:
         return first.frame_of_reference if first else dicom_attribute(node, "FrameOfReferenceUID")
 
 
-def _missing(node: Node) -> str:
-    return _("The files of {name} are not in the DICOM database. Import them again.").format(name=node.GetName())
+def _missing() -> str:
+    """Without the node's name, which may hold the patient's, and would reach the log from the console."""
+    return _("This image's files are not in the DICOM database. Import them again.")

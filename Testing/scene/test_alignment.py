@@ -76,6 +76,7 @@ def test_different_frames_are_registered_unasked_and_undo_holds(scene, apart, op
     run(preparation)
 
     assert miss_mm(tumour, pet, ct) < 2
+    assert preparation.alignment().title == "Alignment: registered"
     assert "registered rigidly" in preparation.alignment().details
     session.seed(coseg.Spheres(tumour, 5, 22))
     settle(session)
@@ -120,6 +121,7 @@ def test_cancel_applies_nothing_and_the_images_can_be_taken_as_loaded(logic, sce
     assert preparation.alignment().problem.startswith("Cancelled.")
     preparation.register("none")
     run(preparation)
+    assert preparation.alignment().title == "Alignment: as loaded"
     assert (preparation.alignment().problem, miss_mm(tumour, pet, ct, tumour)) == ("", 0)
 
 

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Volume, label_map, lps_to_ras, paste, ras_to_lps
 from PETCTCoSegLib.scene import contours, masks, transform_nodes, volumes
+from PETCTCoSegLib.scene.editor import EFFECT_TAG
 from PETCTCoSegLib.scene.export_session import ExportSession
 from PETCTCoSegLib.scene.lesion_list import LesionList
 from Testing.io.peers import run
@@ -114,6 +115,17 @@ def test_names(logic, pet, ct, scan, add_ball, read_back, tmp_path):
 
     logic.export(pet, ct, tmp_path / "out", tg263_names=False, more=[(other.node, "Cord")], overwrite=True)
     assert set(read_back("rtstruct.dcm")) == {"Lesion 3 CT", "Lesion 3 PET", "GTVn PET", "Vessel", "Cord"}
+
+
+def test_what_the_effect_drew_is_exported_but_not_from_another_image(
+    logic, load_pet, pet, ct, add_ball, read_back, tmp_path
+):
+    for image, name in ((ct, "GTVp"), (load_pet(), "Other")):
+        add_ball(image, (0, 30, 0), 6, name).vtk.SetTag(EFFECT_TAG, "")
+
+    logic.export(pet, ct, tmp_path / "out")
+
+    assert set(read_back("rtstruct.dcm")) == {"GTVp"}
 
 
 def test_a_contour_of_an_unregistered_image_is_not_exported(logic, scene, archive, pet, ct, scan, read_back, tmp_path):
