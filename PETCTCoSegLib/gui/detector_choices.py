@@ -8,7 +8,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from ..errors import InputError
-from ..scene.nodes import Node
 from ..wholebody.models.child import PYTHON_VARIABLE
 from ..wholebody.models.published import PUBLISHED
 from ..wholebody.options import TRACERS, ModelOptions
@@ -28,7 +27,7 @@ class DetectorChoices:
         ui.python_edit.currentPath = os.environ.get(PYTHON_VARIABLE) or slicer.util.settingsValue(_PYTHON_SETTING, "")
         ui.detector_box.connect("currentIndexChanged(int)", self._unfold)
 
-    def ask(self, pet: Node) -> dict[str, Any]:
+    def ask(self) -> dict[str, Any]:
         """The arguments of ``detect``. Raises where the user declines."""
         ui, detector = self._ui, self._ui.detector_box.currentIndex
         folders = {"FDG": ui.fdg_edit.currentPath, "PSMA": ui.psma_edit.currentPath} if detector == _FOLDERS else {}
@@ -47,7 +46,6 @@ class DetectorChoices:
             "model": "lion" if detector == _LION else models or None,
             "classifier": classifier,
             "options": ModelOptions(trust=True, download=detector == _LION, mirror=ui.mirror_box.checked),
-            "dicom_file": _dicom_file(pet),
         }
 
     def _unfold(self, detector: int) -> None:
@@ -83,10 +81,3 @@ class DetectorChoices:
 def _confirm(question: str) -> None:
     if not slicer.util.confirmOkCancelDisplay(question, windowTitle=_("Trained model")):
         raise InputError(_("Cancelled."))
-
-
-def _dicom_file(pet: Node) -> str | None:
-    uids = (pet.GetAttribute("DICOM.instanceUIDs") or "").split()
-    is_known = uids and slicer.dicomDatabase and slicer.dicomDatabase.isOpen
-    path = slicer.dicomDatabase.fileForInstance(uids[0]) if is_known else ""
-    return path if path and qt.QFile.exists(path) else None

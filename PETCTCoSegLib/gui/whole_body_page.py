@@ -17,7 +17,7 @@ from ..scene.whole_body import Row, WholeBody
 from .detector_choices import DetectorChoices
 from .progress import ProgressRow
 from .views import SlicePointers
-from .widgets import Deferred, as_tooltip, enable_unless, load_ui, quiet
+from .widgets import Deferred, as_tooltip, enable_unless, load_ui, quiet, show_text
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -60,7 +60,7 @@ class WholeBodyPage:
 
     def _search(self) -> None:
         try:
-            choices = self._choices.ask(self._session.pet)
+            choices = self._choices.ask()
         except InputError as error:
             self._session.tell(problem=str(error))
             return
@@ -120,8 +120,7 @@ class WholeBodyPage:
 
 
 def _show(label: Any, *lines: str) -> None:
-    label.text = "\n".join(filter(None, lines))
-    label.visible = any(lines)
+    show_text(label, "\n".join(filter(None, lines)))
 
 
 class _Table:

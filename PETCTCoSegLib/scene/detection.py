@@ -15,11 +15,11 @@ from ..wholebody.result import Detection
 from . import contours, lesions, masks, set_aside, studies
 from .contouring import Workspace
 from .i18n import tr as _
+from .lesions import DETECTED_TAG
 from .masks import Segment
 from .nodes import Node, present
 from .recipe import Recipe
 
-DETECTED_TAG = "PETCTCoSeg.Detected"
 SUMMARY_ATTRIBUTE = "PETCTCoSeg.Detection"
 
 
@@ -30,6 +30,8 @@ class Search:
         workspace._require_engine()
         self._load_study: Callable[[], Any] = workspace._studies.loader(pet, anatomy)
         self._cache, self._pet, self._anatomy, self._choices = workspace.masks, pet, anatomy, choices
+        if series := workspace.sources.first_file(pet):
+            self._choices = {"dicom_file": series.frames[0].file.path, **choices}
         self._state = studies.state_of(pet, anatomy)
 
     def run(self, progress: Progress = unreported) -> Detection:

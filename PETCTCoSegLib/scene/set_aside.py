@@ -11,7 +11,7 @@ from ..image.grid import Volume, paste
 from ..lesion.prompts import Click, Point
 from ..lesion.result import Lesion
 from ..wholebody.delineate import peak_of
-from . import contours, lesions, masks, volumes
+from . import basis, contours, lesions, masks, volumes
 from .i18n import tr as _
 from .lesions import FINGERPRINT_TAG, RECIPE_TAG, WARNINGS_TAG, StoredLesion
 from .masks import Masks, Segment
@@ -105,6 +105,8 @@ def restore(spot: Spot, cache: Masks) -> StoredLesion:
         result = replace(result, warnings=(_("It was set aside as: {reason}.").format(reason=spot.reason),))
     keeps_name = was_lesion and all(other.name != old.name for other in others)
     new = lesions.store(pet, anatomy, recipe, result, name=old.name if keeps_name else None)
+    if was_lesion:  # or a change of the SUV or the alignment since would be forgotten
+        new.segments[0].vtk.SetTag(basis.TAG, old.segments[0].tag(basis.TAG))
     if was_lesion and old.edited:
         new.segments[0].vtk.SetTag(FINGERPRINT_TAG, "edited")
     old.delete()

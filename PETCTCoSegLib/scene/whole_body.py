@@ -104,7 +104,7 @@ class WholeBody:
     def restore(self, spot: StoredLesion) -> None:
         def change() -> Outcome:
             reason, lesion = Spot(spot).reason, set_aside.restore(Spot(spot), self._cache)
-            return Outcome(_("{name} counts as a lesion.").format(name=lesion.name), lambda: self._undo(lesion, reason))
+            return Outcome(_("Restored as {name}.").format(name=lesion.name), lambda: self._undo(lesion, reason))
 
         self.session.commit(change)
 

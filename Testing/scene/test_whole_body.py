@@ -1,15 +1,22 @@
 """The whole-body page's behaviour, on a simulated body."""
 
+import re
+import zipfile
+
 import numpy as np
 import pytest
 
 import PETCTCoSegLib as coseg
+from PETCTCoSegLib.image.grid import Volume
 from PETCTCoSegLib.scene import lesions, volumes
+from PETCTCoSegLib.scene.contouring import Workspace
 from PETCTCoSegLib.scene.detection import summary_of
 from PETCTCoSegLib.scene.lesion_list import LesionList
+from PETCTCoSegLib.scene.logic import Logic
 from PETCTCoSegLib.scene.samples import add_volume
 from PETCTCoSegLib.scene.whole_body import WholeBody
 from Testing.wholebody.bodies import organ_maps, simulate
+from Testing.wholebody.scoring import REAL_SCAN
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +97,14 @@ def test_a_cancelled_or_outdated_search_changes_nothing(body):
     body.runner.poll(None)
     assert "changed during the search" in body.session.problem
     assert {row.lesion.id for row in body.lesion_rows()} == {row.lesion.id for row in rows}
+
+
+def test_the_tracer_is_read_from_the_files_of_a_dicom_pet(scene, data, tmp_path):
+    with zipfile.ZipFile(REAL_SCAN) as archive:
+        file = archive.extract(next(name for name in archive.namelist() if re.search(r"PET/image/.+", name)), tmp_path)
+    pet = add_volume(scene, "pet", Volume.of(coseg.load(REAL_SCAN, anatomy_series="none").pet))
+    volumes.set_pet_units(pet, "SUVbw")
+    pet.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    workspace = Workspace(scene, file_of_instance={"1.2.3": file}.get)
+    assert Logic(workspace).detect(pet).tracer_call.source == "DICOM header"
+    workspace.close()

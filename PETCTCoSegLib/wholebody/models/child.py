@@ -43,8 +43,9 @@ def run_worker(script: str, extra: str, request: dict[str, Any], progress: Progr
 
 def _start(script: str, request_file: Path, output: Any, variables: dict[str, str]) -> subprocess.Popen[bytes]:
     python = os.environ.get(PYTHON_VARIABLE)
-    # Slicer sets these two for its own Python, and they break any other.
-    inherited = {k: v for k, v in os.environ.items() if not (python and k in ("PYTHONHOME", "PYTHONPATH"))}
+    # Slicer sets these for its own Python, and they break any other.
+    foreign = ("PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH") if python and "PYTHONHOME" in os.environ else ()
+    inherited = {k: v for k, v in os.environ.items() if k not in foreign}
     try:
         return subprocess.Popen(
             [python or sys.executable, "-u", Path(__file__).with_name("workers") / f"{script}.py", request_file],
