@@ -26,12 +26,12 @@ def coarse_scan(number, tracer):
 def write_cases(folder):
     with (folder / "cases.csv").open("w", newline="") as file:
         table = csv.writer(file)
-        table.writerow(("pet", "ct", "lesions", "organs", "tracer"))
+        table.writerow(("pet", "lesions", "organs", "tracer"))
         for number in range(8):
             for tracer in ("FDG", "PSMA"):
                 scan = coarse_scan(number, tracer)
                 scan.organs.array[:] = scan.organs.array == BRAIN
-                files = {f"{tracer}{number}_{name}.nrrd": name for name in ("pet", "ct", "lesions", "organs")}
+                files = {f"{tracer}{number}_{name}.nrrd": name for name in ("pet", "lesions", "organs")}
                 for path, name in files.items():
                     sitk.WriteImage(getattr(scan, name).to_image(), folder / path)
                 table.writerow((*files, tracer))
@@ -51,11 +51,11 @@ def train_classifier(cases, folder):
     return folder / "classifier.pt"
 
 
-_DROP_CT = """
+_ADD_CT = """
 import sys, torch
 checkpoint = torch.load(sys.argv[1], weights_only=False)
 weights = checkpoint["network_weights"]
-weights.update({name: w[:, 1:] for name, w in weights.items() if "stem" in name and w.ndim == 5})
+weights.update({name: torch.cat([0 * w, w], 1) for name, w in weights.items() if "stem" in name and w.ndim == 5})
 torch.save({**checkpoint, "trainer_name": "SomeoneElsesTrainer"}, sys.argv[1])
 """
 
@@ -64,14 +64,17 @@ def model_python():
     return Path(os.environ.get(PYTHON_VARIABLE, sys.executable))
 
 
-def as_pet_only(model):
-    """Cut the CT channel out of a trained model, which saves training a second one."""
-    subprocess.run([model_python(), "-c", _DROP_CT, model / "fold_all" / "checkpoint_final.pth"], check=True)
+def add_idle_ct_channel(model):
+    """Makes a model take CT and PET, by a trainer that nnU-Net does not know. The CT has no weight."""
+    subprocess.run([model_python(), "-c", _ADD_CT, model / "fold_all" / "checkpoint_final.pth"], check=True)
     dataset, plans = (json.loads((model / f"{name}.json").read_text()) for name in ("dataset", "plans"))
     for key in ("normalization_schemes", "use_mask_for_norm"):
-        del plans["configurations"]["3d_fullres"][key][0]
+        plans["configurations"]["3d_fullres"][key] *= 2
+    properties = plans["foreground_intensity_properties_per_channel"]
+    properties["1"] = properties["0"]
     (model / "plans.json").write_text(json.dumps(plans))
-    (model / "dataset.json").write_text(json.dumps({**dataset, "channel_names": {"0": "PT"}}))
+    (model / "dataset.json").write_text(json.dumps({**dataset, "channel_names": {"0": "CT", "1": "SUV"}}))
+    return model
 
 
 class NnUNetCommand:
