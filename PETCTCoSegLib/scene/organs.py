@@ -50,7 +50,7 @@ class StoredOrgan:
 
 def recover(workspace: Workspace, patient: Any, template: Any, threshold_hu: float | None = None) -> StoredOrgan:
     """Each of the two is a volume node, or a pair of a segmentation node and a segment's name or ID."""
-    patient, template = (_named_segment(*one) if isinstance(one, tuple) else one for one in (patient, template))
+    patient, template = (masks.find_segment(one) if isinstance(one, tuple) else one for one in (patient, template))
     return store(prepare(workspace, patient, template, threshold_hu)(Progress("")), patient)
 
 
@@ -126,14 +126,6 @@ def _add_transform(scene: Any, name: str, to_template: sitk.Transform) -> Node:
 
 def _node(source: Source) -> Node:
     return source.node if isinstance(source, Segment) else source
-
-
-def _named_segment(node: Node, name: str) -> Segment:
-    is_segmentation = isinstance(node, slicer.vtkMRMLSegmentationNode)
-    found = [one for one in masks.segments_of(node) if name in (one.id, one.name)] if is_segmentation else []
-    if len(found) != 1:
-        raise InputError(_("Give a segmentation node with one segment called {name}.").format(name=name))
-    return found[0]
 
 
 def _in_hu(image: sitk.Image) -> bool:

@@ -35,22 +35,23 @@ def pairs(count):
 
 
 def accuracy():
-    print("| Lost | Partial mask | Closing | Recovered (lowest) | Share of the loss found | Spill (most) |")
+    print("| Lost | Partial mask | Closing | Published | Local (lowest) | Loss found | Spill (most) | Warned |")
     for name, damage in DAMAGE.items():
         rng, rows = np.random.default_rng(0), []
         for whole, template in pairs(16):
             partial = damage(whole, rng)
             organ = coseg.recover_organ(partial.to_image(), template.to_image())
+            published = coseg.recover_organ(partial.to_image(), template.to_image(), method="published")
             found, lost = marked(organ.lesions), whole.array & ~partial.array
             grown = ndimage.distance_transform_edt(~partial.array, 3) <= 21
             closed = Volume(ndimage.distance_transform_edt(grown, 3) > 21, whole.grid)
-            scores = [dice(mask, whole) for mask in (partial, closed, Volume.of(organ.mask))]
+            scores = [dice(mask, whole) for mask in (partial, closed, Volume.of(published.mask), Volume.of(organ.mask))]
             shares = (found & lost).sum() / max(lost.sum(), 1), (found & ~whole.array).sum() / whole.array.sum()
             rows.append([*scores, *shares, bool(organ.warnings)])
         mean, least, most = np.mean(rows, 0), np.min(rows, 0), np.max(rows, 0)
         print(
-            f"| {name} | {mean[0]:.3f} | {mean[1]:.3f} | {mean[2]:.3f} ({least[2]:.3f}) | {mean[3]:.0%} | "
-            f"{mean[4]:.1%} ({most[4]:.1%}) | warned: {mean[5]:.0%}"
+            f"| {name} | {mean[0]:.3f} | {mean[1]:.3f} | {mean[2]:.3f} | {mean[3]:.3f} ({least[3]:.3f}) | "
+            f"{mean[4]:.0%} | {mean[5]:.1%} ({most[5]:.1%}) | {mean[6]:.0%} |"
         )
 
 

@@ -24,7 +24,7 @@ def lung(subject):
 def without_balls(whole, share, radius_mm, rng, anywhere=False):
     """Centres lie in the organ or, as in the paper, ``anywhere``, which takes more of its surface."""
     left, wanted = Volume(whole.array.copy(), whole.grid), (1 - share) * whole.array.sum()
-    centers = np.argwhere(whole.array | anywhere)
+    centers = np.ascontiguousarray(np.argwhere(whole.array | anywhere))
     remaining = whole.array.sum()
     while remaining > wanted:
         center = whole.grid.to_lps(rng.choice(centers))

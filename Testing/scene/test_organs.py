@@ -73,7 +73,7 @@ def test_bad_choices_are_refused_and_add_nothing(scene, logic, cts, pet):
     count = scene.GetNumberOfNodes()
     for chosen, message in (
         ((empty.node, "lung"), "segment is empty"),
-        ((empty.node, "liver"), "one segment called liver"),
+        ((empty.node, "liver"), "For liver, give"),
         (None, "Choose a CT"),
         (pet, "grey image"),
         (cts[1], "are the same"),
