@@ -18,6 +18,8 @@ from .hills import Hill
 
 _NEAR_MM = 12.0
 _LEAST_REMAINDER_ML = 1.0
+_LEAK_RATIO, _LEAK_ML = 4.0, 20.0
+_COLD = 0.3  # of the peak
 _BY_THRESHOLD = "It has no clear outline, and was contoured by a threshold."
 
 
@@ -49,14 +51,29 @@ class Clicker:
             if is_done or np.array_equal(left.peak_lps, clicked):
                 return True
             clicked = left.peak_lps
-            try:
-                lesion = contour_at(self._study, Click(as_point(lps_to_ras(clicked), "The peak")), [*joined, *barred])
-            except InputError:
+            lesion = self._click(left, [*joined, *barred])
+            # Only among organs: elsewhere a large, cold contour is what a necrotic tumour should get.
+            if lesion is not None and organs and self._has_leaked(lesion, hill):
+                lesion = None
+            if lesion is None:
                 if not (is_clear and is_whole):
                     return not is_whole
                 lesion = from_mask(self._study, left.mask, near)
                 lesion = replace(lesion, warnings=(*lesion.warnings, _BY_THRESHOLD))
             self._add(lesion)
+
+    def _click(self, spot: Hill, avoid: Sequence[Lesion | sitk.Image]) -> Lesion | None:
+        try:
+            return contour_at(self._study, Click(as_point(lps_to_ras(spot.peak_lps), "The peak")), avoid)
+        except InputError:
+            return None
+
+    def _has_leaked(self, lesion: Lesion, spot: Hill) -> bool:
+        """Far larger than its spot, and mostly cold."""
+        mask = Volume.of(lesion.pet_mask)
+        uptake = paste(Volume.of(self._study.pet), mask.grid)[mask.array > 0]
+        is_larger = len(uptake) * mask.grid.voxel_mm3 / 1000 > _LEAK_RATIO * spot.volume_ml + _LEAK_ML
+        return bool(is_larger and np.median(uptake) < _COLD * spot.peak)
 
     def _lesions_near(self, bounds: np.ndarray) -> list[Lesion]:
         return [self.lesions[index] for index in _near(self._lesion_bounds, bounds)]

@@ -33,15 +33,19 @@ def find_lesions(study: Study, landmarks: Landmarks, tracer: TracerCall, progres
     usual = _usual_uptake(landmarks, tracer.name)
     hills, set_aside = _hot_spots(landmarks, _HOT * usual)
     normal = NormalUptake(landmarks, tracer.name, usual, hills, lambda hill: _density(study, hill))
-    suspects = []
+    suspects, others = [], []
     for hill in hills:
         is_faint = hill.peak < 1.25 * _HOT * usual and hill.volume_ml < 1
         if reason := normal.reason(hill) or ("small and faint" if is_faint else None):
-            set_aside.append(_set_aside(reason, hill))
+            others.append(_set_aside(reason, hill))
         else:
             suspects.append(hill)
     _require_few(len(suspects))
-    organs = [spot.region for spot in set_aside if spot.reason not in ("liver", "small and faint")]
+    organs = [spot.region for spot in others if spot.reason != "small and faint"]
+    organs += [spot.region for spot in set_aside if spot.reason == "brain"]
+    if landmarks.liver is not None:
+        organs.append(_plain_liver(landmarks.liver, landmarks.body.fine, suspects))
+    set_aside += others
     clicker = Clicker(study, organs)
     for number, hill in enumerate(suspects):
         progress(number / len(suspects), "Contouring lesions")
@@ -100,6 +104,14 @@ def _hot_spots(landmarks: Landmarks, level: float) -> tuple[list[Hill], list[Set
             if organ.uptake > level and own.any():
                 organs.append(_set_aside(name, one_hill(fine, own)))
     return [hill for hill in find_hills(fine, hot) if hill.volume_ml >= _LEAST_ML], organs
+
+
+def _plain_liver(liver: Organ, fine: Volume, suspects: list[Hill]) -> Volume:
+    """What a click in or beside the liver must keep out of, or it may take the whole organ."""
+    plain = _on_fine_grid(liver, fine.grid) & (fine.array < 1.2 * liver.uptake)
+    for hill in suspects:
+        plain[tuple(hill.indices.T)] = False
+    return Volume(plain, fine.grid).trimmed()
 
 
 def _on_fine_grid(organ: Organ, grid: Grid) -> np.ndarray:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..image.study import Study
+from .body import COARSE_MM
 from .landmarks import Landmarks
 
 _NAMES = {
@@ -15,6 +16,7 @@ _NAMES = {
     "PSMA": r"psma|dcfpyl|dcfbc|piflufolastat|flotufolastat|gozetotide|pylarify|illuccix|locametz|posluma",
 }
 _F18_HALF_LIFE_S = 6586.0
+_REACHES_BRAIN_MM = 170  # of neck and head
 _SURE = 1.5  # net votes
 
 
@@ -74,7 +76,10 @@ def from_pattern(landmarks: Landmarks) -> TracerCall:
     if landmarks.brain is not None:
         votes["the brain is hot"] = -3.5
     elif (glands := _glands_uptake(landmarks)) is not None:
-        votes[f"salivary glands at {glands / body.tissue:.0f} times soft tissue"] = _vote(glands / body.tissue, 9)
+        # Nodes on both sides of the neck look alike, so this weighs less than the liver.
+        votes[f"salivary glands at {glands / body.tissue:.0f} times soft tissue"] = 0.6 * _vote(glands / body.tissue, 9)
+        if body.is_head.sum() * COARSE_MM > _REACHES_BRAIN_MM:
+            votes["the brain is cold"] = 1.0
     if landmarks.liver is not None:
         ratio = landmarks.liver.uptake / body.tissue
         votes[f"liver at {ratio:.0f} times soft tissue"] = _vote(ratio, 6)

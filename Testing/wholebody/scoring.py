@@ -5,7 +5,7 @@ from collections import Counter
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume, label_map
-from PETCTCoSegLib.measure.agreement import volume_ml
+from PETCTCoSegLib.measure.agreement import dice, volume_ml
 from PETCTCoSegLib.measure.detection import share_a_voxel, unmatched_ml
 from Testing.cases import DATA
 
@@ -26,6 +26,8 @@ def score(scan, tracer, **options):
         unsure=not found.tracer_call.sure,
         planted=len(planted),
         found=sum(share_a_voxel(lesion, mask) for lesion in planted),
+        dice=dice(mask, scan.lesions),
+        inflated=volume_ml(mask) > 3 * volume_ml(scan.lesions) + 100,
         false_ml=unmatched_ml(mask, scan.lesions),
     )
 

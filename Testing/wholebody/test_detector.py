@@ -75,7 +75,7 @@ def test_simulated_bodies_in_whole_and_partial_views(data, tracer):
         scan = simulate(path, tracer, seed=[2, number], lesions=8)
         for view in VIEWS.values():
             total.update(score(scan.view(*view), tracer, with_ct=number == 0))
-    assert total["right"] == total["scans"] == 16
+    assert total["right"] == total["scans"] == 16 and not total["inflated"]
     assert total["found"] >= 0.9 * total["planted"] > 50
 
 
@@ -160,3 +160,20 @@ def test_autopets_false_volumes():
     assert (result.dice, result.false_positive_ml, result.false_negative_ml) == pytest.approx((0.2, 3, 4))
     healthy = coseg.evaluate(images[0], images[1] * 0)
     assert healthy.false_positive_ml == pytest.approx(5) and np.isnan(healthy.false_negative_ml)
+
+
+def test_a_tumour_with_a_small_hot_part_is_contoured_whole(data, cases):
+    found = coseg.detect(coseg.load(data / cases["STS_039"]["pet"], pet_units="SUVbw"))
+    assert dice(all_lesions(found), Volume.of(sitk.ReadImage(data / cases["STS_039"]["anatomy_truth"]))) > 0.6
+
+
+def test_a_spot_among_hot_organs_does_not_take_the_abdomen(data):
+    scan = simulate(organ_maps()[9], "PSMA", [100, 9, 4], neck_nodes=4).view(*VIEWS["abdomen and pelvis"])
+    assert coseg.detect(scan.study()).total_ml < volume_ml(scan.lesions) + 200
+
+
+@pytest.mark.parametrize("name", ["STS_003", "STS_015", "STS_027", "STS_037"])
+def test_a_sarcoma_in_a_limb_is_taken_for_no_organ(data, cases, name):
+    found = coseg.detect(coseg.load(data / cases[name]["pet"], pet_units="SUVbw"))
+    assert found.lesions and {spot.reason for spot in found.set_aside} <= {"small and faint", "no clear outline"}
+    assert not found.tracer_call.sure
