@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..image.filters import smooth
 from ..image.grid import Grid, Volume
-from ..image.resample import sample, sample_mask
+from ..image.resample import in_view, sample, sample_mask
 from ..registration.template.recovery import Organ
 
 ORGAN_COLOR, LESION_COLOR = (80, 170, 255), (255, 90, 60)
@@ -31,6 +31,7 @@ def organ_picture(organ: Organ, ct: sitk.Image | None = None) -> Image.Image:
         grey = 70 * sample_mask(whole, plane)
         if ct is not None:
             grey = np.interp(sample(Volume.of(ct).upright(), plane), _LUNG_WINDOW_HU, (0, 255))
+            grey *= in_view(Grid.of(ct), plane)
         tile = np.dstack([grey.squeeze().astype(np.uint8)] * 3)
         in_whole, in_lesions = (sample_mask(mask, plane).squeeze() >= 0.5 for mask in (whole, lesions))
         tile[in_lesions] = 0.6 * tile[in_lesions] + 0.4 * np.array(LESION_COLOR)

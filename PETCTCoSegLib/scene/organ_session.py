@@ -10,6 +10,7 @@ from .contouring import Workspace
 from .events import Signal
 from .i18n import tr as _
 from .jobs import Runner
+from .nodes import Node
 from .organs import Source, StoredOrgan
 from .preview import format_ml
 
@@ -76,7 +77,7 @@ class OrganSession:
     def _show(self, result: StoredOrgan, patient: Source) -> None:
         """The template was often loaded last, and the contours must not be read against its CT."""
         scene = self._workspace.scene
-        image = patient
+        image: Node = patient
         if isinstance(patient, masks.Segment):
             image = patient.node.GetNodeReference(patient.node.GetReferenceImageGeometryReferenceRole())
         if image is not None and not image.IsA("vtkMRMLLabelMapVolumeNode"):

@@ -35,7 +35,7 @@ def pairs(count):
 
 
 def accuracy():
-    print("| Lost | Partial mask | Closing | Published | Local (lowest) | Loss found | Spill (most) | Warned |")
+    print("| Lost | Partial mask | Closing | Published | Local (lowest) | Loss found | Spill (most) |")
     for name, damage in DAMAGE.items():
         rng, rows = np.random.default_rng(0), []
         for whole, template in pairs(16):
@@ -47,12 +47,30 @@ def accuracy():
             closed = Volume(ndimage.distance_transform_edt(grown, 3) > 21, whole.grid)
             scores = [dice(mask, whole) for mask in (partial, closed, Volume.of(published.mask), Volume.of(organ.mask))]
             shares = (found & lost).sum() / max(lost.sum(), 1), (found & ~whole.array).sum() / whole.array.sum()
-            rows.append([*scores, *shares, bool(organ.warnings)])
+            rows.append([*scores, *shares])
         mean, least, most = np.mean(rows, 0), np.min(rows, 0), np.max(rows, 0)
         print(
             f"| {name} | {mean[0]:.3f} | {mean[1]:.3f} | {mean[2]:.3f} | {mean[3]:.3f} ({least[3]:.3f}) | "
-            f"{mean[4]:.0%} | {mean[5]:.1%} ({most[5]:.1%}) | {mean[6]:.0%} |"
+            f"{mean[4]:.0%} | {mean[5]:.1%} ({most[5]:.1%}) |"
         )
+
+
+def mistakes():
+    """How often the warning of a poor fit appears, for right inputs and for wrong ones."""
+    rng, warned = np.random.default_rng(0), {}
+    for whole, template in pairs(8):
+        left = np.arange(whole.grid.shape[2]) > whole.grid.shape[2] // 2
+        inputs = {
+            "Right: half lost in balls": (without_balls(whole, 0.5, 15, rng, anywhere=True), template),
+            "Right: a fifth lost in one mass": (without_mass(whole, 0.2, rng), template),
+            "One lung absent": (Volume(whole.array & (left == rng.integers(2)), whole.grid), template),
+            "Template upside down": (whole, Volume(template.array[::-1, :, ::-1], template.grid)),
+        }
+        for name, masks in inputs.items():
+            organ = coseg.recover_organ(*(mask.to_image() for mask in masks))
+            warned.setdefault(name, []).append("fits poorly" in " ".join(organ.warnings))
+    for name, flags in warned.items():
+        print(f"{name}: {sum(flags)} of {len(flags)}")
 
 
 def paper():
@@ -131,7 +149,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, paper, chest, speed)}
+    parts = {part.__name__: part for part in (accuracy, mistakes, paper, chest, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -213,3 +213,8 @@ def test_a_real_tumour_is_recovered_from_ct(data):
     whole = marked(coseg.recover_organ(partial, lung(6).to_image()).mask)
     assert marked(partial)[marked(tumour)].mean() < 0.1 and whole[marked(tumour)].mean() > 0.7
     assert np.mean(~(marked(lungs) | marked(tumour))[whole]) < 0.08
+
+
+def test_a_dicom_ct_of_the_pelvis_has_no_lungs(data):
+    with pytest.raises(coseg.InputError, match="No lungs were found"):
+        coseg.aerated_lungs(data / "dicom" / "sarcoma-003.zip")

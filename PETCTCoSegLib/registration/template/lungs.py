@@ -12,6 +12,7 @@ from .shapes import Shape
 AIR_HU = -1000
 _BELOW_FAT_HU = -250
 _GAS_HU = -950
+_LEAST_SIZE_TO_BODY = 0.18  # lungs span the chest, and reach about 0.4; a pocket of gas does not
 _MOST_VOXELS = 6_000_000
 _IN_PLANE = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None, None]
 # In a shape's units.
@@ -37,6 +38,9 @@ def aerated_lungs(ct: Volume, threshold_hu: float | None = None) -> Volume:
     if not lungs.any():
         raise InputError(f"No part of the lungs is below {threshold_hu:g} HU. Raise the threshold.")
     size_mm = Shape(Volume(lungs, work.grid)).size_mm
+    body_mm2 = body[lungs.sum(axis=(1, 2)).argmax()].sum() * work.grid.spacing[1:].prod()
+    if size_mm < _LEAST_SIZE_TO_BODY * np.sqrt(body_mm2):
+        raise InputError(_NO_LUNGS)
     # Again, since a stricter threshold and the loss of the airways may have parted gas from lung.
     lungs = _without_gas(_without_airways(lungs, work, body, size_mm), hu)
     lungs |= smooth(lungs, _VESSEL_RADIUS * size_mm / work.grid.spacing) > 0.6

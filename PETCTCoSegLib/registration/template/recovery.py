@@ -93,14 +93,16 @@ def _filling(depth: np.ndarray, marked: np.ndarray, spacing: float) -> np.ndarra
 
 
 def _warnings(fitted: Fit, marked: np.ndarray, whole: Volume, diseased_fraction: float) -> tuple[str, ...]:
-    uncovered = marked[fitted.depth.array < -_RIND].sum() / marked.sum()
+    uncovered = marked[fitted.depth.array < -0.03].sum() / marked.sum()
     stretches = np.linalg.svd(fitted.warp.matrix, compute_uv=False)
+    # Each limit lies a little beyond what right pairs of human lungs reach.
+    strained = stretches[0] > 1.38 * stretches[-1] or np.sum(fitted.warp.code**2) > 4.5 or fitted.warp.scale < 0.88
     size_ratio = float(np.cbrt(stretches.prod())) * fitted.template.size_mm / fitted.partial.size_mm
     face_mm2 = whole.grid.voxel_mm3 / whole.grid.spacing
     at_edge_mm2 = [np.take(whole.array, end, axis).sum() * face_mm2[axis] for axis in range(3) for end in (0, -1)]
     checks = (
         (
-            uncovered > 0.03 or stretches[0] > 1.8 * stretches[-1],
+            uncovered > 0.025 or strained,
             "The template fits poorly, so the result is unreliable. Check that both show the same organ, the same way "
             "up, and that no whole side is missing.",
         ),
