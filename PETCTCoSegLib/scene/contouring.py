@@ -19,6 +19,7 @@ from .recipe import Recipe, seed_of
 from .sources import Sources
 from .studies import Studies
 from .suv import SuvConverter
+from .tilt import take_out_shear
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ class Workspace:
         self.alignments.select(pet, anatomy)
         if reason := self.alignments.why_not_use(pet, anatomy):
             raise InputError(reason)
+        if anatomy is not None:
+            take_out_shear(anatomy)
 
     def _keep_out(self, obstacle: Obstacle, pet: Node, anatomy: Node | None, points: Sequence[Point]) -> Lesion | None:
         on_pet = self.masks.of(obstacle.on_pet, pet) or self.masks.of(obstacle.on_anatomy, pet)

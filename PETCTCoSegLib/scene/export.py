@@ -14,7 +14,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..exporting import Export, export_structures
-from ..image.grid import Grid, Volume
+from ..image.grid import Volume
 from ..image.structure import Structure
 from ..io.staging import staged_folder
 from . import export_list, frames, masks, studies, volumes
@@ -23,6 +23,7 @@ from .i18n import tr as _
 from .jobs import Progress, Task
 from .masks import Segment
 from .nodes import Node
+from .tilt import between_grids
 
 if TYPE_CHECKING:
     from ..io.dicom.stack import Stack
@@ -104,7 +105,7 @@ def _placer(voxels: Volume, stack: "Stack") -> Callable[[_Contour], Structure]:
 
     def place(contour: _Contour) -> Structure:
         if regular and contour.to_image is not None:
-            to_series = sitk.CompositeTransform([_between(grid, stack.grid), contour.to_image])
+            to_series = sitk.CompositeTransform([between_grids(grid, stack.grid), contour.to_image])
             return Structure(contour.name, contour.own.to_image(), contour.color, to_series)
         mask = contour.on_image
         start = np.rint(grid.to_index(mask.grid.origin)).astype(int)
@@ -115,9 +116,3 @@ def _placer(voxels: Volume, stack: "Stack") -> Callable[[_Contour], Structure]:
         return Structure(contour.name, placed.to_image(), contour.color)
 
     return place
-
-
-def _between(source: Grid, target: Grid) -> sitk.Transform:
-    """Takes each voxel of one grid to the voxel of the same index in another."""
-    matrix = target.steps @ np.linalg.inv(source.steps)
-    return sitk.AffineTransform(matrix.ravel().tolist(), (target.origin - matrix @ source.origin).tolist())

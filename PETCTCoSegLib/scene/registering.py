@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 import SimpleITK as sitk
-import slicer
 
 from ..errors import InputError
 from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
 from ..image.study import Registration
-from . import frames, studies, transform_nodes, volumes
+from . import frames, studies, transform_nodes
 from .alignment import Alignments, State, parent_of
 from .i18n import tr as _
 from .jobs import Progress, Task
 from .masks import Place
 from .nodes import Node, present
 from .sources import series_frame
+from .tilt import true_shape
 
 METHODS = ("rigid", "locally-affine", "none")
 _Result = tuple[Registration, sitk.Image | None]
@@ -27,7 +27,7 @@ def whole_images(alignments: Alignments, pet: Node, anatomy: Node | None, method
     if method not in METHODS:
         raise InputError(_("The registration method must be one of {methods}.").format(methods=", ".join(METHODS)))
     anatomy = _checked(alignments, pet, anatomy)
-    images = _true_shape(pet), _true_shape(anatomy)
+    images = true_shape(pet), true_shape(anatomy)
 
     def work(progress: Progress) -> Registration:
         from ..registration.methods import register
@@ -44,7 +44,7 @@ def around_lesion(alignments: Alignments, pet: Node, anatomy: Node | None, place
     anatomy = _checked(alignments, pet, anatomy)
     if reason := alignments.why_not_use(pet, anatomy):
         raise InputError(reason)
-    pet_image, anatomy_image = _true_shape(pet), _true_shape(anatomy)
+    pet_image, anatomy_image = true_shape(pet), true_shape(anatomy)
     base = frames.to_sitk(series_frame(pet), series_frame(anatomy), Grid.of(pet_image))
     center_lps = ras_to_lps(frames.move(place.world_ras, None, series_frame(pet)))
 
@@ -100,13 +100,3 @@ def _task(
         alignments.apply(pet, anatomy, nodes, parent_of(anatomy if afresh else pet), result.summary)
 
     return Task(_("Registering"), work, done)
-
-
-def _true_shape(scan: Node) -> sitk.Image:
-    frame = series_frame(scan)
-    if frame is not scan:
-        scan, original = slicer.vtkMRMLScalarVolumeNode(), scan
-        scan.CopyOrientation(original)
-        scan.SetAndObserveImageData(original.GetImageData())
-        scan.ApplyTransform(frame.GetTransformToParent())
-    return volumes.volume_of(scan).to_image()

@@ -14,6 +14,7 @@ from .nodes import Node
 if TYPE_CHECKING:
     from ..io.dicom.series import Series
 
+ACQUISITION_TRANSFORM = "acquisition transform"  # how Slicer names it, in any language
 _SAME_POSITION_MM = 0.2
 _INVENTED_ID = "Patient-"  # how Slicer files a study that has no patient ID
 
@@ -33,10 +34,10 @@ def instance_uids(node: Node) -> list[str]:
 def series_frame(node: Node) -> Node:
     """The node in whose own frame a scan has its true shape.
 
-    Slicer puts tilted or unevenly spaced slices under a transform that belongs to the scan, and aligns nothing.
+    Unevenly spaced or tilted slices lie under a transform that belongs to the scan, and aligns nothing.
     """
     parent = node.GetParentTransformNode()
-    return parent if parent is not None and "acquisition transform" in (parent.GetName() or "") else node
+    return parent if parent is not None and ACQUISITION_TRANSFORM in (parent.GetName() or "") else node
 
 
 class Sources:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import slicer
-import vtk
 
 from ..errors import InputError
 from ..image.grid import Volume
@@ -123,8 +122,10 @@ def _apply(pet: Node, volume: Volume | None, record: SuvRecord) -> None:
         if volume is None:
             return
         _leave_acquisition_transform(pet)
-        pet.SetAndObserveImageData(vtk.vtkImageData())  # the old one may be shared, or being read on a thread
-        volumes.set_volume(pet, volume)
+        fresh = slicer.vtkMRMLScalarVolumeNode()  # the old image may be shared, or being read on a thread
+        volumes.set_volume(fresh, volume)
+        pet.CopyOrientation(fresh)
+        pet.SetAndObserveImageData(fresh.GetImageData())
         volumes.set_pet_units(pet, record.units if record.units in volumes.UNIT_CODES else "unknown")
         pet.SetVoxelValueQuantity(None)  # another extension's, which may name a different kind of SUV
     if not same_scale:

@@ -48,8 +48,12 @@ def volume_of(node: Node) -> Volume:
     return Volume(_voxels(node.GetImageData()), grid_of(node))
 
 
+def set_grid(node: Node, grid: Grid) -> None:
+    node.SetIJKToRASMatrix(_matrix(grid))
+
+
 def set_volume(node: Node, volume: Volume) -> None:
-    node.SetIJKToRASMatrix(_matrix(volume.grid))
+    set_grid(node, volume.grid)
     slicer.util.updateVolumeFromArray(node, volume.array)
 
 

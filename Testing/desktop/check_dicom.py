@@ -66,15 +66,16 @@ class Dicom(DesktopTest):
 
     def load(self, *folders):
         """Returns a node for each folder, once the panel has nothing left to prepare."""
-        nodes = []
+        self.open_panel()
+        self.preparing, self.export, nodes = self.panel.preparing, self.page.export, []
+        self.preparing.ui.units_section.collapsed = self.preparing.ui.alignment_section.collapsed = True
+        slicer.util.selectModule("Data")
         for folder in folders:
             before = self.series_uids()
             DICOMUtils.importDicom(str(folder), self.database)
             loaded = DICOMUtils.loadSeriesByUID(list(self.series_uids() - before))
             nodes += filter(volumes.is_scan, map(slicer.mrmlScene.GetNodeByID, loaded))
         self.open_panel()
-        self.preparing, self.export = self.panel.preparing, self.page.export
-        self.preparing.ui.units_section.collapsed = self.preparing.ui.alignment_section.collapsed = True
         self.prepared()
         return nodes
 
@@ -252,7 +253,7 @@ class Dicom(DesktopTest):
         stored = ndimage.map_coordinates(upright.array, places, order=1, mode="nearest")
         tilted = scanner["save"](scanner["slices"](stored, geometry=geometry), self.folder / "tilted")
         pet, ct = self.load(self.save_phantom()[0], tilted)
-        self.assertIsNotNone(ct.GetParentTransformNode())
+        corners = volumes.grid_of(ct).corners()
         self.assertEqual(self.preparing.ui.alignment_section.text, "Alignment: as loaded")
         press(self.panel.views.ui.layout_button)
         self.seed()
@@ -260,6 +261,7 @@ class Dicom(DesktopTest):
 
         found = coseg.load_structures(self.exported() / "rtstruct.dcm", tilted)
 
+        np.testing.assert_allclose(frames.move_lps(volumes.grid_of(ct).corners(), ct, None), corners, atol=1e-3)
         (lesion,) = self.logic.lesions(pet)
         for structure, segment in zip(found, lesion.segments, strict=True):
             shown = frames.move(center_of(masks.read(segment)), segment.node, None)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import slicer
+from scipy import ndimage
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Volume, lps_to_ras
+from PETCTCoSegLib.image.grid import Grid, Volume, lps_to_ras
 from PETCTCoSegLib.image.transforms import move_points
 from PETCTCoSegLib.registration.methods import register
 from PETCTCoSegLib.scene import frames, pairing, volumes
@@ -179,6 +180,24 @@ def test_a_registration_is_set_aside_while_the_pets_own_ct_is_in_use(logic, scen
 
     logic.prepare(pet, other)
     assert pet.GetParentTransformNode() is transform
+
+
+def test_a_tilted_ct_is_registered_and_contoured_where_it_is_shown(logic, scene, apart, world_center):
+    pet, _ct, tumour = apart
+    straight = Volume.of(body()[0])
+    steps = straight.grid.steps + np.outer((0, 0.6, 0), (1, 0, 0))
+    grid = Grid(straight.grid.shape, straight.grid.origin - (0, 24, 0), steps)
+    places = straight.grid.to_index(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)))
+    values = ndimage.map_coordinates(straight.array, np.moveaxis(places, -1, 0), order=1, mode="nearest")
+    ct = add_volume(scene, "tilted", Volume(values, grid))
+
+    logic.register(pet, ct)
+    logic.segment(pet, ct, coseg.Spheres(TUMOUR_RAS, 5, 22))
+
+    assert miss_mm(tumour, pet, None) < 2
+    assert np.linalg.norm(world_center(logic.lesions(pet)[0].anatomy) - TUMOUR_RAS) < 2
+    np.testing.assert_allclose(frames.move_lps(volumes.grid_of(ct).corners(), ct, None), grid.corners(), atol=1e-6)
+    assert "registered rigidly" in logic.alignment(pet, ct)
 
 
 def test_a_warp_in_slicer_is_the_librarys_also_after_reopening(logic, scene, reopen):
