@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..wholebody.models.child import PYTHON_VARIABLE
 from ..wholebody.models.published import PUBLISHED
 from ..wholebody.options import TRACERS, ModelOptions
+from .widgets import scroll_to
 
 _BUILT_IN, _PRESET, _LION, _FOLDERS = range(4)
 _PYTHON_SETTING = "PETCTCoSeg/ModelPython"
@@ -51,6 +52,7 @@ class DetectorChoices:
     def _unfold(self, detector: int) -> None:
         if detector in (_LION, _FOLDERS):
             self._ui.models_button.collapsed = False
+            qt.QTimer.singleShot(0, lambda: scroll_to(self._ui.mirror_box))
 
     @staticmethod
     def _use_python(path: str) -> None:

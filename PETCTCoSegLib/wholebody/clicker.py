@@ -18,9 +18,9 @@ from .hills import Hill
 
 _NEAR_MM = 12.0
 _LEAST_REMAINDER_ML = 1.0
-_LEAK_RATIO, _LEAK_ML = 4.0, 20.0
-_COLD = 0.3  # of the peak
-_BY_THRESHOLD = "It has no clear outline, and was contoured by a threshold."
+# A contour this many times its spot has leaked. A clear spot away from organs may be the rim of a necrotic tumour.
+_MOST_RATIO, _MOST_RATIO_ALONE, _SLACK_ML = 4.0, 40.0, 10.0
+_BY_THRESHOLD = "It has no clear outline, and was contoured by a threshold. It may be larger."
 
 
 class Clicker:
@@ -35,12 +35,14 @@ class Clicker:
     def cover(self, hill: Hill, is_clear: bool) -> bool:
         """Click until a spot's core is covered, since one spot can be a chain of nodes. Whether any of it is.
 
-        A spot that ``is_clear`` becomes a lesion even if the click is refused.
+        Where the click leaks, or is refused although the spot ``is_clear``, the spot's core is the lesion.
         """
         reach = _bounds(hill.mask.grid)
         organs = [self._organs[index] for index in _near(self._organ_bounds, reach)]
         # Each click pays for every mask that it avoids, so they are joined.
         barred: list[Lesion | sitk.Image] = [reduce(union, organs).to_image()] if organs else []
+        ratio = _MOST_RATIO_ALONE if is_clear and not organs else _MOST_RATIO
+        most_voxels = 1000 * (ratio * hill.volume_ml + _SLACK_ML) / Grid.of(self._study.pet).voxel_mm3
         left, clicked = hill.core, np.full(3, np.nan)
         while True:
             near = self._lesions_near(reach)
@@ -52,11 +54,9 @@ class Clicker:
                 return True
             clicked = left.peak_lps
             lesion = self._click(left, [*joined, *barred])
-            # Only among organs: elsewhere a large, cold contour is what a necrotic tumour should get.
-            if lesion is not None and organs and self._has_leaked(lesion, hill):
-                lesion = None
-            if lesion is None:
-                if not (is_clear and is_whole):
+            has_leaked = lesion is not None and np.count_nonzero(Volume.of(lesion.pet_mask).array) > most_voxels
+            if lesion is None or has_leaked:
+                if not (is_whole and (is_clear or has_leaked)):
                     return not is_whole
                 lesion = from_mask(self._study, left.mask, near)
                 lesion = replace(lesion, warnings=(*lesion.warnings, _BY_THRESHOLD))
@@ -67,13 +67,6 @@ class Clicker:
             return contour_at(self._study, Click(as_point(lps_to_ras(spot.peak_lps), "The peak")), avoid)
         except InputError:
             return None
-
-    def _has_leaked(self, lesion: Lesion, spot: Hill) -> bool:
-        """Far larger than its spot, and mostly cold."""
-        mask = Volume.of(lesion.pet_mask)
-        uptake = paste(Volume.of(self._study.pet), mask.grid)[mask.array > 0]
-        is_larger = len(uptake) * mask.grid.voxel_mm3 / 1000 > _LEAK_RATIO * spot.volume_ml + _LEAK_ML
-        return bool(is_larger and np.median(uptake) < _COLD * spot.peak)
 
     def _lesions_near(self, bounds: np.ndarray) -> list[Lesion]:
         return [self.lesions[index] for index in _near(self._lesion_bounds, bounds)]

@@ -110,7 +110,8 @@ def _brain(body: Body, liver: Organ | None) -> Organ | None:
     areas = (hot & head).sum(axis=(1, 2))
     widest = int(np.flatnonzero(areas >= 0.9 * areas.max())[-1])
     # Salivary glands and nodes lie at the sides; the brain crosses the midline.
-    if areas[widest] * COARSE_MM**2 < 1800 or (hot & (np.abs(left) < 25))[widest].sum() < 0.25 * areas[widest]:
+    least_mm2 = 1800 if widest >= len(uptake) - 2 else 4500  # the scan may end just within it
+    if areas[widest] * COARSE_MM**2 < least_mm2 or (hot & (np.abs(left) < 25))[widest].sum() < 0.25 * areas[widest]:
         return None
     mask = hot.copy()
     mask[:widest] = False
@@ -144,7 +145,7 @@ def _liver(body: Body) -> Organ | None:
     """The largest even plateau right of the midline."""
     uptake, (left, _, _) = body.coarse.array, body.offsets_mm
     floor = -dilate(-uptake)
-    raised = np.clip(floor / body.tissue - 1.5, 0, 1) * ((left < -25) & ~body.is_narrow[:, None, None])
+    raised = np.clip(floor / body.tissue - 1.5, 0, 1) * ((left < -25) & body.is_trunk[:, None, None])
     size = smooth(raised, 3.5)
     seed = np.unravel_index((size * raised).argmax(), size.shape)
     if size[seed] < 0.3:
@@ -157,7 +158,8 @@ def _liver(body: Body) -> Organ | None:
     core = connected_to(core, core & body.coarse.grid.crop(box).ball(center, 28))
     if core.sum() * COARSE_MM**3 < 100_000:
         return None
-    quartiles = np.percentile(uptake[box][core], (25, 50, 75))
+    # Near the middle, since with FDG the plateau can run on into the kidney and the heart.
+    quartiles = np.percentile(uptake[box][core & body.coarse.grid.crop(box).ball(center, 60)], (25, 50, 75))
     mask = np.zeros(uptake.shape, bool)
     mask[box] = ndimage.binary_fill_holes(dilate(core))
     liver = Organ(Volume(mask, body.coarse.grid), float(quartiles[1]))

@@ -76,15 +76,14 @@ def simulated(seed):
     for (tracer, view), n in totals.items():
         found = f"{n['found']} of {n['planted']} ({n['found'] / n['planted']:.0%})"
         tracers = f"{n['right']} of {n['scans']} | {n['unsure']}"
-        print(
-            f"| {tracer}, {view} | {tracers} | {found} | {n['false_ml'] / n['scans']:.1f} mL | {n['dice'] / n['scans']:.2f} |"
-        )
+        means = f"{n['false_ml'] / n['scans']:.1f} mL | {n['dice'] / n['scans']:.2f}"
+        print(f"| {tracer}, {view} | {tracers} | {found} | {means} |")
     print("Totals over three times the truth plus 100 mL:", sum(n["inflated"] for n in totals.values()))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("real", "simulated"))
-    parser.add_argument("--seed", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=300)
     arguments = parser.parse_args()
     real() if arguments.part == "real" else simulated(arguments.seed)

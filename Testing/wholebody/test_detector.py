@@ -177,3 +177,14 @@ def test_a_sarcoma_in_a_limb_is_taken_for_no_organ(data, cases, name):
     found = coseg.detect(coseg.load(data / cases[name]["pet"], pet_units="SUVbw"))
     assert found.lesions and {spot.reason for spot in found.set_aside} <= {"small and faint", "no clear outline"}
     assert not found.tracer_call.sure
+
+
+@pytest.mark.parametrize(("scale", "blur_mm"), [(0.8, 0), (1.3, 0), (1, 3)])
+def test_the_real_scan_as_another_scanner_might_show_it(real, scale, blur_mm):
+    """At half the slice thickness and with other noise, which moves faint spots across the level."""
+    pet = sitk.SmoothingRecursiveGaussian(real[0].pet, blur_mm) if blur_mm else real[0].pet
+    pet = Volume.of(sitk.Expand(pet, (1, 1, 2)))
+    noise = np.random.default_rng(0).normal(scale, 0.12, pet.grid.shape).astype(np.float32)
+    found = coseg.detect(coseg.load(Volume(pet.array * noise, pet.grid).to_image(), pet_units="SUVbw"))
+    result = evaluation(all_lesions(found), real[1])
+    assert result.dice > 0.6 and result.false_positive_ml <= 20
