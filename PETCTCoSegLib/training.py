@@ -103,14 +103,16 @@ def _read_cases(table: Path, required: Sequence[str]) -> list[Case]:
     """Paths are relative to the table."""
     try:
         with table.open(newline="", encoding="utf-8-sig") as file:
-            reader = csv.DictReader(file, restval="", strict=True)
+            header = file.readline()
+            delimiter = max(",;\t", key=header.count)  # spreadsheets choose theirs by the user's language
+            reader = csv.DictReader([header, *file], delimiter=delimiter, restval="", strict=True)
             names = [name.strip().lower() for name in reader.fieldnames or ()]
             rows = [(reader.line_num, row) for row in reader]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"Cannot read the cases in {table}: {error}. Give a CSV file in UTF-8.") from error
     needed = (*required, "tracer")
     if len(set(names)) < len(names) or not set(needed) <= set(names):
-        raise InputError(f"The first line of {table} must name each column once, between commas: {','.join(needed)}.")
+        raise InputError(f"The first line of {table} must name each column once: {','.join(needed)}.")
     cases = []
     for line, row in rows:
         if None in row:

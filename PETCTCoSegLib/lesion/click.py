@@ -16,6 +16,7 @@ _LEAST_CONTRAST = 1.4
 _LEAST_SIGNAL_TO_NOISE = 3.0
 _LEAST_MERIT = 0.25
 _VOID_CONTRAST = 25
+_MOST_LITRES = 3.5
 _SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
 _RIVAL = 0.4  # a hill outside the outline with this share of its height is another hot spot
 _OUTER_PER_REACH = 1.45
@@ -62,6 +63,11 @@ def search_from_outline(images: Images, chosen: Outline, peak_lps: np.ndarray, s
     if not split and not Volume(dilate(on_pet), grid).at(images.pet.point_in_work(peak_lps)):
         # The outline held two lesions, and the passes went for the one that was not clicked.
         return search_from_outline(images, chosen, peak_lps, split=True)
+    if np.count_nonzero(on_pet) * grid.voxel_mm3 > _MOST_LITRES * 1e6:
+        raise InputError(
+            f"The uptake at the click spreads over more than {_MOST_LITRES} litres, as that of normal organs does. "
+            "Click on a spot that stands out, or draw spheres."
+        )
     center_lps, inner_mm, outer_mm = _spheres_around(Volume(found.masks[-1], grid))
     pet_reach_mm = float(grid.distance_to(center_lps)[on_pet].max())
     return Search(center_lps, inner_mm, max(outer_mm, 1.15 * pet_reach_mm), rivals)

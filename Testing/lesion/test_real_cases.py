@@ -55,3 +55,20 @@ def test_a_click_in_a_whole_body_scan_takes_the_bladder_alone(data):
     pet = Volume.of(study.pet)
     bladder = lps_to_ras(pet.grid.to_lps(np.unravel_index(pet.array.argmax(), pet.grid.shape)))
     assert 20 < volume_ml(Volume.of(coseg.segment(study, coseg.Click(bladder)).pet_mask)) < 80
+
+
+def test_no_click_in_a_real_liver_takes_the_trunk(data):
+    study = coseg.load(data / "dicom" / "whole-body-001.zip", anatomy_series="none")
+    pet = Volume.of(study.pet)
+    liver = np.zeros(pet.grid.shape, bool)
+    liver[140:165, :, 42:68] = True
+    causes = []
+    for index in np.argwhere(liver & (pet.array > 3.2) & (pet.array < 4))[::5][:25]:
+        try:
+            assert (
+                volume_ml(Volume.of(coseg.segment(study, coseg.Click(lps_to_ras(pet.grid.to_lps(index)))).pet_mask))
+                < 4000
+            )
+        except coseg.InputError as error:
+            causes.append(str(error))
+    assert any("litres" in cause for cause in causes)

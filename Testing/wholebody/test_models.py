@@ -154,7 +154,8 @@ def test_a_model_is_refused_without_trust_or_for_another_tracer(model, classifie
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("pet;lesions;tracer\na;b;FDG", "between commas"),
+        ("pet;lesions;tracer\na,1.nii;b;FDG", "no file .*a,1.nii"),
+        ("pet\tlesions\ttracer\na.nii\tb\tFDG", "no file .*a.nii"),
         ("", "first line"),
         ("pet,lesions,tracer\n,b,FDG", "Line 2 .* no pet"),
         ("pet,lesions,tracer\na,b,c,FDG", "more cells"),
