@@ -152,7 +152,8 @@ class _Table:
         selected, self._rows, self._is_suv = self.selected, rows, is_suv
         with quiet(self._table) as table:
             table.clearSelection()
-            table.setHorizontalHeaderLabels([self._title, _("mL"), _("SUVmax") if is_suv else _("Max"), _("Burden")])
+            uptake = (_("SUVmax"), _("TLG, g")) if is_suv else (_("Max, not SUV"), _("Burden"))
+            table.setHorizontalHeaderLabels([self._title, _("mL"), *uptake])
             table.horizontalHeaderItem(3).setToolTip(_("The volume times the mean uptake."))
             table.rowCount = len(rows)
             for index, row in enumerate(rows):

@@ -56,22 +56,22 @@ class Workspace:
         self.scene = scene
         self.watcher = SceneWatcher(scene)
         self.masks = Masks()
-        self._studies = Studies(self._make_ready)
+        self.studies = Studies(self._make_ready)
         self.pet_changed = Signal()
         """Given a PET whose values, units or registration were changed by this extension."""
         self.sources = Sources(file_of_instance)
         self.suv = SuvConverter(self.sources, self.pet_changed)
         self.alignments = Alignments(self.sources, self.pet_changed)
         self.require_exporter = require_exporter
-        self._require_engine = require_engine
+        self.require_engine = require_engine
         self.watcher.volume_moved.connect(contours.follow)
-        self.watcher.volume_removed.connect(lambda _volume: self._studies.clear())
+        self.watcher.volume_removed.connect(lambda _volume: self.studies.clear())
         self.watcher.closing.connect(self.masks.clear)
         self.watcher.closing.connect(self.sources.clear)
 
     def close(self) -> None:
         self.watcher.close()
-        self._studies.clear()
+        self.studies.clear()
 
     def prepare(
         self, pet: Node, anatomy: Node | None, recipe: Recipe, neighbours: Sequence[Obstacle]
@@ -79,10 +79,10 @@ class Workspace:
         """Reads the scene now. The function that it returns touches no node, so it can run on any thread."""
         prompt = recipe.prompt
         assert prompt is not None
-        self._require_engine()
+        self.require_engine()
         from ..lesion.segment import segment
 
-        load_study = self._studies.loader(pet, anatomy)
+        load_study = self.studies.loader(pet, anatomy)
         named = [Obstacle.of_segment(avoided) for avoided in recipe.avoid if avoided.exists]
         notes = () if len(named) == len(recipe.avoid) else (_("A region to avoid was deleted, and is ignored."),)
         points = (seed_of(prompt), *recipe.include)

@@ -27,8 +27,8 @@ class Search:
     """Made and stored on the main thread. :meth:`run` touches no node. ``choices`` are those of ``detect``."""
 
     def __init__(self, workspace: Workspace, pet: Node, anatomy: Node | None, **choices: Any) -> None:
-        workspace._require_engine()
-        self._load_study: Callable[[], Any] = workspace._studies.loader(pet, anatomy)
+        workspace.require_engine()
+        self._load_study: Callable[[], Any] = workspace.studies.loader(pet, anatomy)
         self._cache, self._pet, self._anatomy, self._choices = workspace.masks, pet, anatomy, choices
         if series := workspace.sources.first_file(pet):
             self._choices = {"dicom_file": series.frames[0].file.path, **choices}

@@ -61,7 +61,7 @@ def prepare(
     inputs = [(role, _image(source, role)) for role, source in ((_("patient"), patient), (_("template"), template))]
     if patient == template:
         raise InputError(_("The patient and the template are the same. Choose a healthy subject as the template."))
-    workspace._require_engine()
+    workspace.require_engine()
     from ..organs import aerated_lungs, recover_organ
 
     finding, fitting = _("Finding the lungs"), _("Fitting the template")
