@@ -27,6 +27,8 @@ def enable_unless(widget: Any, reason: str) -> None:
     """A disabled widget's tooltip says why."""
     if widget.property("purpose") is None:
         widget.setProperty("purpose", widget.toolTip)
+    if reason and widget.hasFocus():
+        widget.clearFocus()  # or Qt passes it on to a field, which would swallow Enter and Ctrl+Z
     widget.enabled = not reason
     widget.toolTip = reason or widget.property("purpose")
 
