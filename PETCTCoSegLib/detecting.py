@@ -1,12 +1,9 @@
 """All the lesions of a whole-body scan (after Liu et al. 2024), and the folder of results."""
 
-import csv
 import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-
-import numpy as np
 
 from . import outputs
 from .errors import InputError
@@ -17,6 +14,7 @@ from .image.study import Study
 from .io.files import write_image
 from .io.segmentation import write_segmentation
 from .io.staging import staged_folder
+from .io.tables import write_table
 from .lesion.settings import require_choice
 from .measure.projection import projection
 from .wholebody import rules
@@ -106,9 +104,7 @@ def _write_summary(found: Detection, folder: Path) -> None:
         "notes": found.notes,
     }
     (folder / "detection.json").write_text(json.dumps(summary, indent=1), encoding="utf-8")
-    with (folder / "set_aside.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(("number", "reason", "volume_ml", "pet_max", "peak_r_mm", "peak_a_mm", "peak_s_mm"))
-        for number, spot in enumerate(found.set_aside, start=1):
-            figures = np.array((spot.volume_ml, spot.peak, *spot.peak_ras))
-            writer.writerow((number, spot.reason, *(f"{value:.6g}" for value in figures)))
+    header = ("number", "reason", "volume_ml", "pet_max", "peak_r_mm", "peak_a_mm", "peak_s_mm")
+    spots = enumerate(found.set_aside, start=1)
+    rows = [(number, spot.reason, spot.volume_ml, spot.peak, *spot.peak_ras) for number, spot in spots]
+    write_table(folder / "set_aside.csv", header, rows)

@@ -1,6 +1,5 @@
 """Recovering a diseased organ from what is left of it and a healthy template."""
 
-import csv
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from .io.files import read_image, write_image
 from .io.segmentation import write_segmentation
 from .io.sources import Paths, is_dicom_source
 from .io.staging import staged_folder
+from .io.tables import write_table
 from .measure.organ_picture import LESION_COLOR, ORGAN_COLOR, organ_picture
 from .registration.template import lungs
 from .registration.template.methods import METHODS
@@ -118,6 +118,4 @@ def _read(source: object, name: str) -> sitk.Image:
 
 def _write_table(organ: Organ, path: Path) -> None:
     figures = ("volume_ml", "lesion_volume_ml", "diseased_fraction")
-    with path.open("w", newline="", encoding="utf-8") as file:
-        row = [*(f"{getattr(organ, name):.6g}" for name in figures), " ".join(organ.warnings)]
-        csv.writer(file).writerows([[*figures, "warnings"], row])
+    write_table(path, (*figures, "warnings"), [(*(getattr(organ, name) for name in figures), " ".join(organ.warnings))])

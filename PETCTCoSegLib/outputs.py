@@ -1,6 +1,5 @@
 """The folder of results that ``petctcoseg segment`` leaves."""
 
-import csv
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from .image.study import Study
 from .io.files import write_image
 from .io.segmentation import write_segmentation
 from .io.staging import staged_folder
+from .io.tables import write_table
 from .lesion.images import Images
 from .lesion.result import Lesion
 from .measure.overlay import overlay
@@ -73,7 +73,4 @@ def _write_segmentation(study: Study, lesions: Sequence[Lesion], path: Path) -> 
 
 def _write_table(study: Study, lesions: Sequence[Lesion], path: Path) -> None:
     rows = [{"label": label, **lesion_row(study, lesion)} for label, lesion in enumerate(lesions, start=1)]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows({k: f"{v:.6g}" if isinstance(v, float) else v for k, v in row.items()} for row in rows)
+    write_table(path, rows[0], (row.values() for row in rows))

@@ -172,6 +172,10 @@ class _Buffer:
         self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
 
 
+def volume_ml(mask: Volume) -> float:
+    return int(np.count_nonzero(mask.array)) * mask.grid.voxel_mm3 / 1000
+
+
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The box of a mask's voxels, with a margin in voxels. That of an empty mask is the first voxel."""
     plane = np.logical_or.reduce(mask)

@@ -96,7 +96,7 @@ def _for_overlap(region: Region, log_odds: np.ndarray) -> np.ndarray:
 def _toward_expected_size(region: Region, log_odds: np.ndarray) -> np.float32:
     """The shift of all log-odds that best reconciles them with the size that the spheres suggest.
 
-    Where the images are clear a shift hardly changes the volume, so it stays near zero, however loose the spheres.
+    Where the images are clear a shift hardly changes the volume, so it stays near zero.
     """
     inside, outside = region.seeds
     free = np.sort(log_odds[~inside & ~outside])

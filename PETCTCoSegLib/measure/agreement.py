@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ..image.grid import Volume, paste, union
+from ..image.grid import Volume, paste, union, volume_ml
 from ..image.resample import sample_mask
 
 
@@ -19,10 +19,6 @@ class Agreement:
     hd95_mm: float
     volume_ml: float
     reference_volume_ml: float
-
-
-def volume_ml(mask: Volume) -> float:
-    return int(np.count_nonzero(mask.array)) * mask.grid.voxel_mm3 / 1000
 
 
 def dice(mask: Volume, reference: Volume) -> float:

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from ..image.components import components
-from ..image.grid import Volume
+from ..image.grid import Volume, volume_ml
 from ..image.resample import sample_mask
-from .agreement import Agreement, agreement, volume_ml
+from .agreement import Agreement, agreement
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..image.grid import Grid, Volume
+from ..image.grid import Grid, Volume, volume_ml
 from ..image.structure import ANATOMY_COLOR, PET_COLOR
 from ..image.study import Study
 from ..lesion.images import Images
 from ..lesion.result import Lesion
-from .agreement import volume_ml
 
 MOST_LESIONS_SHOWN = 20
 _TILE, _CAPTION = 320, 30

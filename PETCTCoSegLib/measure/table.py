@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..image.grid import Volume, lps_to_ras, overlap
+from ..image.grid import Volume, lps_to_ras, overlap, volume_ml
 from ..image.study import Study
 from ..lesion.result import Lesion
-from .agreement import volume_ml
 
 
 def lesion_row(study: Study, lesion: Lesion) -> dict[str, float | str | None]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..image.grid import volume_ml
 from ..lesion.result import Lesion
-from ..measure.agreement import volume_ml
 from . import lesions
 from .contouring import Obstacle, Workspace
 from .i18n import tr as _

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import vtk
 
-from ..image.grid import Volume
+from ..image.grid import Volume, volume_ml
 from ..lesion.prompts import Point, Spheres
 from ..lesion.result import Lesion
-from ..measure.agreement import volume_ml
 from . import contours, volumes
 from .events import Signal
 from .i18n import tr as _

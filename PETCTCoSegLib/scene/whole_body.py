@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..image.grid import paste
+from ..image.grid import paste, volume_ml
 from ..lesion.prompts import Click
-from ..measure.agreement import volume_ml
 from ..wholebody.result import Detection
 from . import lesions, set_aside, volumes
 from .detection import Search

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import InputError
-from ..image.grid import Volume, overlap
+from ..image.grid import Volume, overlap, volume_ml
 from ..image.structure import Structure
 from ..image.study import Study
 from ..lesion.prompts import Click, Point
@@ -30,7 +30,7 @@ class SetAside:
 
     @property
     def volume_ml(self) -> float:
-        return np.count_nonzero(self.region.array) * self.region.grid.voxel_mm3 / 1000
+        return volume_ml(self.region)
 
 
 @dataclass(frozen=True, eq=False)

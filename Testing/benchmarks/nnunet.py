@@ -10,7 +10,8 @@ import numpy as np
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.commands.progress import StepPrinter
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.image.grid import volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from Testing.wholebody import tiny
 from Testing.wholebody.bodies import organ_maps, simulate
 from Testing.wholebody.scoring import all_lesions

@@ -25,9 +25,9 @@ from driver import (
 )
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Volume
+from PETCTCoSegLib.image.grid import Volume, volume_ml
 from PETCTCoSegLib.image.phantom import thorax
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.scene import layout, masks
 
 INSIDE_RAS, BESIDE_RAS, AIR_RAS = (104, -33, 6), (104, 6, 6), (160, 110, 6)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Volume, lps_to_ras
-from PETCTCoSegLib.measure.agreement import volume_ml
+from PETCTCoSegLib.image.grid import Volume, lps_to_ras, volume_ml
 from Testing.benchmarks.harness import DiceTable, masks_of
 from Testing.cases import read_cases
 

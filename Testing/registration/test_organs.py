@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.cli import main
-from PETCTCoSegLib.image.grid import Grid, Volume
+from PETCTCoSegLib.image.grid import Grid, Volume, volume_ml
 from PETCTCoSegLib.image.resample import sample
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.organs import FILES
 from Testing.registration.chest import chest
 from Testing.registration.lung_pairs import lung, marked, without_balls, without_mass

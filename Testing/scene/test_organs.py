@@ -4,8 +4,8 @@ import slicer
 import vtk
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Volume
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.image.grid import Volume, volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.scene import contours, masks
 from PETCTCoSegLib.scene.organ_session import OrganSession
 from PETCTCoSegLib.scene.samples import add_volume

@@ -4,8 +4,8 @@ import zipfile
 from collections import Counter
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Grid, Volume, label_map
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.image.grid import Grid, Volume, label_map, volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.measure.detection import share_a_voxel, unmatched_ml
 from Testing.cases import DATA
 

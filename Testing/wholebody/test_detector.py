@@ -11,9 +11,9 @@ import SimpleITK as sitk
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.cli import main
-from PETCTCoSegLib.image.grid import Grid, Volume
+from PETCTCoSegLib.image.grid import Grid, Volume, volume_ml
 from PETCTCoSegLib.image.phantom import centered_grid
-from PETCTCoSegLib.measure.agreement import dice, volume_ml
+from PETCTCoSegLib.measure.agreement import dice
 from PETCTCoSegLib.measure.detection import evaluation, share_a_voxel
 from PETCTCoSegLib.wholebody.hills import find_hills
 from PETCTCoSegLib.wholebody.tracer import TracerCall, with_header

@@ -9,10 +9,6 @@ from .pixels import read_volume
 from .stack import Stack
 
 
-def shape_of(stack: Stack) -> tuple[int, ...]:
-    return (len(stack.positions), *stack.plane_shape)
-
-
 def is_regular(stack: Stack) -> bool:
     return stack.is_even and not stack.is_tilted
 

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ...errors import InputError
-from ...image.grid import Grid, Volume
+from ...image.grid import Grid, Volume, volume_ml
 from ...image.structure import Structure
 from ...image.transforms import inverse_over, move_outline, move_points
 from .stack import Stack
@@ -95,7 +95,7 @@ def _warnings(
     counts[first : first + len(pixels)] = pixels.sum(axis=(1, 2))
     if counts[0] or counts[-1]:
         warnings.append(f"{name} reaches the first or last slice of {series}, and may go on beyond it.")
-    before_ml = np.count_nonzero(mask.array) * mask.grid.voxel_mm3 / 1000
+    before_ml = volume_ml(mask)
     after_ml = counts @ np.diff(stack.slab_edges_mm) * stack.pixel_mm.prod() / 1000
     if abs(after_ml / before_ml - 1) > _NOTABLE_VOLUME_CHANGE:
         warnings.append(f"{name} has {before_ml:.3g} mL, but {after_ml:.3g} mL on the pixels of {series}.")

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ...errors import InputError
 from ...image.filters import connected_to, single_threaded
-from ...image.grid import Volume, paste
+from ...image.grid import Volume, paste, volume_ml
 from ...image.resample import sample, sample_mask
 from .fitting import Fit, fit
 from .methods import METHODS
@@ -64,10 +64,10 @@ def recover(partial: Volume, template: Volume, method: str, progress: Callable[[
     filling = _filling(fitted.depth.array, marked, lattice.voxel_mm / fitted.partial.size_mm)
     lesions = deformed & on_patient(filling) & ~partial.array
     whole = partial.array | lesions
-    volume_ml, lesion_volume_ml = (int(np.count_nonzero(mask)) * grid.voxel_mm3 / 1000 for mask in (whole, lesions))
-    warnings = _warnings(fitted, marked, Volume(whole, grid), lesion_volume_ml / volume_ml)
+    whole_ml, lesions_ml = (volume_ml(Volume(mask, grid)) for mask in (whole, lesions))
+    warnings = _warnings(fitted, marked, Volume(whole, grid), lesions_ml / whole_ml)
     mask, recovered, given, moved = (Volume(one, grid).to_image() for one in (whole, lesions, partial.array, deformed))
-    return Organ(mask, recovered, given, moved, fitted.transform(), volume_ml, lesion_volume_ml, warnings)
+    return Organ(mask, recovered, given, moved, fitted.transform(), whole_ml, lesions_ml, warnings)
 
 
 def _shape(mask: Volume, name: str) -> Shape:
