@@ -124,7 +124,10 @@ def _search(images: Images, prompt: Prompt, settings: Settings) -> Search:
     if around.max() <= 0:
         raise InputError("The PET shows no uptake inside the outer sphere. Check the centre: it is RAS, not LPS.")
     search = Search(images.pet.point_in_work(center), prompt.inner_mm, prompt.outer_mm)
-    return replace(search, neighbours=search_from_click(images, center, True).neighbours) if settings.split else search
+    if settings.split:
+        with suppress(InputError):  # a lesion too faint to click has no hot spot to split off
+            return replace(search, neighbours=search_from_click(images, center, True).neighbours)
+    return search
 
 
 def _narrowed(images: Images, search: Search, settings: Settings) -> Search:

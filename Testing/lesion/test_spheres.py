@@ -202,3 +202,10 @@ def test_a_centre_beyond_the_anatomy_is_refused_and_a_cut_lesion_is_reported(pha
 def test_an_outer_sphere_larger_than_the_scan_is_harmless(phantom, thorax_study):
     lesion = coseg.segment(thorax_study, coseg.Spheres(phantom.center_ras, phantom.inner_mm, 5000))
     assert overlap_of(lesion.anatomy_mask, phantom.truth) > 0.85
+
+
+def test_split_does_not_refuse_spheres_around_a_lesion_too_faint_to_click():
+    study, spheres = Balls(((0, 0, 0), 15, 1.1, 45), hu=-90).study(), coseg.Spheres((0, 0, 0), 8, 22)
+    with pytest.raises(coseg.InputError, match="on background"):
+        coseg.segment(study, coseg.Click(spheres.center_ras))
+    assert_same(coseg.segment(study, spheres, settings=coseg.Settings(split=True)), coseg.segment(study, spheres), 1)
