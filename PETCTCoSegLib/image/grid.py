@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -214,10 +215,38 @@ def union(a: Volume, b: Volume) -> Volume:
     return Volume(joined, grid)
 
 
-def label_map(masks: list[sitk.Image], grid: Grid) -> Volume:
+def label_map(masks: Sequence[sitk.Image], grid: Grid) -> Volume:
     """Cropped masks as labels 1, 2, ... on the grid that they were cropped from."""
     labels = np.zeros(grid.shape, np.min_scalar_type(len(masks)))
     for label, mask in enumerate(map(Volume.of, masks), start=1):
         in_mask, in_grid = overlap(mask.grid, grid)
         labels[in_grid][mask.array[in_mask] > 0] = label
     return Volume(labels, grid)
+
+
+def label_planes(masks: Sequence[sitk.Image], grid: Grid) -> Iterator[np.ndarray]:
+    """The slices of :func:`label_map`, one at a time."""
+    parts: list[list[tuple[int, Box, np.ndarray]]] = [[] for _ in range(grid.shape[0])]
+    for label, mask in enumerate(map(Volume.of, masks), start=1):
+        in_mask, in_grid = overlap(mask.grid, grid)
+        for index, section in enumerate(mask.array[in_mask], start=in_grid[0].start):
+            parts[index].append((label, in_grid[1:], section))
+    for sections in parts:
+        plane = np.zeros(grid.shape[1:], np.min_scalar_type(len(masks)))
+        for label, box, section in sections:
+            plane[box][section > 0] = label
+        yield plane
+
+
+def overlapping_pairs(masks: Sequence[Volume]) -> Iterator[tuple[int, int]]:
+    """The numbers of each two masks, on crops of one grid, that share a voxel; in order."""
+    if not masks:
+        return
+    starts = np.rint(masks[0].grid.to_index([mask.grid.origin for mask in masks])).astype(int)
+    stops = starts + [mask.grid.shape for mask in masks]
+    for first, mask in enumerate(masks):
+        near = ((starts[first + 1 :] < stops[first]) & (stops[first + 1 :] > starts[first])).all(axis=1)
+        for second in (np.flatnonzero(near) + first + 1).tolist():
+            in_first, in_second = overlap(mask.grid, masks[second].grid)
+            if np.logical_and(mask.array[in_first], masks[second].array[in_second]).any():
+                yield first, second

@@ -4,14 +4,16 @@ import gzip
 import math
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..image.grid import Grid, Volume
+from ..image.grid import Grid, Volume, label_planes
 from .limits import require_voxels
+from .nifti import write_nifti
 
 _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 
@@ -64,11 +66,11 @@ def _content(path: Path, size: int) -> bytes:
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    try:
-        sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
-    except RuntimeError as error:
-        raise OSError(f"{path.name} could not be written") from error
-    if path.name.endswith(".nii.gz"):  # ITK does not notice a full disk, but a whole gzip stream ends with its length
-        size = 352 + Volume.of(image).array.nbytes
-        if path.read_bytes()[-4:] != (size % 2**32).to_bytes(4, "little"):
-            raise OSError(f"{path.name} could not be written whole")
+    """A scalar volume, as ``.nii.gz``. ITK's writer is slower, and does not notice a full disk."""
+    volume = Volume.of(image)
+    write_nifti(volume.array, volume.array.dtype, volume.grid, path)
+
+
+def write_labels(masks: Sequence[sitk.Image], grid: Grid, path: Path) -> None:
+    """Crops of ``grid`` as labels 1, 2, ... on all of it, as ``.nii.gz``. Where they overlap, the later one counts."""
+    write_nifti(label_planes(masks, grid), np.min_scalar_type(len(masks)), grid, path)
