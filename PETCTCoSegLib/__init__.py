@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .evaluating import evaluate as evaluate
     from .exporting import export as export
     from .exporting import export_structures as export_structures
+    from .followup.comparison import Comparison as Comparison
+    from .followup.comparison import compare as compare
     from .image.structure import Structure as Structure
     from .image.study import Study as Study
     from .image.uptake import SuvInputs as SuvInputs
@@ -24,10 +26,14 @@ if TYPE_CHECKING:
     from .loading import align_lesion as align_lesion
     from .loading import load as load
     from .loading import load_structures as load_structures
+    from .measure.patient import Measurements as Measurements
+    from .measure.patient import quantify as quantify
     from .organs import aerated_lungs as aerated_lungs
     from .organs import recover_organ as recover_organ
     from .organs import save_organ as save_organ
     from .outputs import save as save
+    from .reporting import ReportOptions as ReportOptions
+    from .reporting import save_report as save_report
     from .wholebody.options import ModelOptions as ModelOptions
 
 __version__ = "0.1.0"
@@ -59,6 +65,12 @@ _MODULE_OF = {
     "detect": "detecting",
     "save_detection": "detecting",
     "ModelOptions": "wholebody.options",
+    "quantify": "measure.patient",
+    "Measurements": "measure.patient",
+    "compare": "followup.comparison",
+    "Comparison": "followup.comparison",
+    "save_report": "reporting",
+    "ReportOptions": "reporting",
 }
 __all__ = list(_MODULE_OF)
 

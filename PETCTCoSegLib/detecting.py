@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -9,17 +10,17 @@ from . import outputs
 from .errors import InputError
 from .exporting import Export
 from .image.filters import single_threaded
-from .image.grid import Grid, Volume, label_map
+from .image.grid import Grid, Volume
 from .image.study import Study
-from .io.files import write_image
 from .io.segmentation import write_segmentation
 from .io.staging import staged_folder
 from .io.tables import write_table
 from .lesion.settings import require_choice
-from .measure.projection import projection
+from .measure.patient import quantify
+from .measure.projection import Projection
+from .reporting import ANONYMOUS, ReportOptions
 from .wholebody import rules
 from .wholebody.body import Body
-from .wholebody.delineate import pet_alone
 from .wholebody.landmarks import Landmarks
 from .wholebody.models import nnunet
 from .wholebody.models.classifier import classify
@@ -71,27 +72,29 @@ def detect(
     return rules.find_lesions(study, landmarks, call, progress)
 
 
-def save_detection(found: Detection, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Export:
+def save_detection(
+    found: Detection,
+    folder: str | os.PathLike[str],
+    *,
+    liver_ras: Iterable[float] | None = None,
+    blood_pool_ras: Iterable[float] | None = None,
+    report: ReportOptions = ANONYMOUS,
+    overwrite: bool = False,
+) -> Export:
     """Write all of :data:`FILES` that apply, or nothing. Without lesions the mask is empty."""
-    study, lesions, warnings = found.study, found.lesions, []
-    if study.anatomy is not None and any(lesion.anatomy_mask is None for lesion in lesions):
-        study, lesions = pet_alone(study), tuple(replace(lesion, anatomy_mask=None) for lesion in lesions)
-        warnings.append("The anatomical image does not show every lesion, so only the PET contours were saved.")
-    grid = Grid.of(study.pet)
+    study = found.study
+    measured = quantify(study, found.lesions, liver_ras=liver_ras, blood_pool_ras=blood_pool_ras)
+    summary = f"The lesions were found automatically, and {len(found.set_aside)} other hot spots were set aside."
+    notes = (*report.notes, f"{summary} Tracer: {found.tracer_call}", *found.notes)
     with staged_folder(folder, overwrite, FILES) as stage:
-        if lesions:
-            warnings += outputs.save(study, lesions, stage).warnings
-        else:
-            write_image(label_map([], grid).to_image(), stage / "pet_mask.nii.gz")
+        warnings = outputs.write_results(measured, stage, replace(report, notes=notes))
         if found.organs:
-            write_segmentation([found.organs], grid, stage / "organs.seg.nrrd")
+            write_segmentation([found.organs], Grid.of(study.pet), stage / "organs.seg.nrrd")
         _write_summary(found, stage)
-        masks = [Volume.of(lesion.pet_mask) for lesion in lesions]
-        pet = Volume.of(study.pet)
-        black = 7.0 if study.pet_units == "SUVbw" else 11 * Body.of(pet, is_suv=False).tissue
-        projection(pet, black, masks, [spot.region for spot in found.set_aside]).save(stage / "mip.png")
+        set_aside = [("", spot.region) for spot in found.set_aside]
+        Projection.of(study).with_outlines(measured.masks, set_aside).save(stage / "mip.png", compress_level=1)
         files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
-    return Export(files, tuple(warnings))
+    return Export(files, warnings)
 
 
 def _write_summary(found: Detection, folder: Path) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from .errors import InputError
 from .image import checks
 from .image.grid import Grid, Volume, ras_to_lps
+from .image.stated import stated_derivation
 from .image.structure import Structure
 from .image.study import AnatomyKind, Registration, Study
 from .image.uptake import SuvDerivation, SuvInputs
@@ -54,7 +55,7 @@ def load(
     Without ``anatomy``, a CT or MR among the PET's DICOM files is used, unless ``anatomy_series`` is "none".
 
     :param pet_units: For files that carry no units. With DICOM, "SUL" asks for that in place of SUVbw.
-    :param suv: Weight, dose and times that the DICOM headers lack or have wrong.
+    :param suv: Weight, dose and times that the DICOM headers lack or have wrong. For a file in SUV, they give SUL.
     :param register: "auto" registers rigidly if the DICOM frames of reference differ. Otherwise "none", "rigid",
         "locally-affine", or a transform from PET to anatomy.
     :param pet_series: A series' number, description or UID, where there is a choice. Likewise ``anatomy_series``.
@@ -65,10 +66,9 @@ def load(
         raise InputError(f"register must be a transform or one of {', '.join(REGISTRATIONS)}, but is {register!r}.")
     if suv is not None and not isinstance(suv, SuvInputs):
         raise InputError(f"suv must be a SuvInputs, but is a {type(suv).__name__}.")
-    if not is_dicom_source(pet) and (suv not in (None, SuvInputs()) or (pet_series, time_frame) != (None, None)):
-        raise InputError(
-            "Weight, dose, times, series and frame apply only to a DICOM PET. For a file, state its units."
-        )
+    if not is_dicom_source(pet) and (pet_series, time_frame) != (None, None):
+        raise InputError("A series and a frame apply only to a DICOM PET. Leave them out.")
+    stated = None if is_dicom_source(pet) else stated_derivation(units, suv)
     pet_headers, anatomy_headers = _choose(pet, anatomy, pet_series, anatomy_series)
     pet_scan = _from_file(pet, "PET") if pet_headers is None else _from_dicom(pet_headers, suv, time_frame)
     scan = None
@@ -85,7 +85,7 @@ def load(
         _kind(scan) if scan else None,
         units,
         notes=(*pet_scan.notes, *unit_notes, *(scan.notes if scan else ())),
-        suv=pet_scan.suv,
+        suv=pet_scan.suv or stated,
         pet_slices=pet_scan.slices,
         anatomy_slices=scan.slices if scan else None,
     )
@@ -160,9 +160,9 @@ def _choose(
 
 
 def _from_file(source: Source, name: str) -> _Scan:
-    if not isinstance(source, str | os.PathLike | sitk.Image):
+    if not isinstance(source, str | os.PathLike | sitk.Image | Volume):
         raise InputError(f"The {name} must be a path or a SimpleITK image, but is a {type(source).__name__}.")
-    image = source if isinstance(source, sitk.Image) else read_image(source)
+    image = source if isinstance(source, sitk.Image | Volume) else read_image(source)
     image, missing = checks.fill_missing(checks.scalar_volume(image, name), name)
     note = f"{missing} NaN or infinite voxels of the {name} were filled from their neighbours."
     return _Scan(image, (note,) if missing else ())

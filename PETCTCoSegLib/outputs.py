@@ -1,28 +1,29 @@
 """The folder of results that ``petctcoseg segment`` leaves."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from .errors import InputError
 from .exporting import Export, can_export, export, structures_of
-from .image.grid import Grid, Volume, label_map
+from .image.grid import Grid, Volume
 from .image.study import Study
-from .io.files import write_image
+from .io.files import write_labels
 from .io.segmentation import write_segmentation
 from .io.staging import staged_folder
-from .io.tables import write_table
 from .lesion.images import Images
 from .lesion.result import Lesion
 from .measure.overlay import overlay
-from .measure.table import lesion_row
+from .measure.patient import Measurements, quantify
+from .reporting import ANONYMOUS, SCAN_FILES, ReportOptions, write_report
+from .wholebody.delineate import pet_alone
 
 FILES = (
     "pet_mask.nii.gz",
     "anatomy_mask.nii.gz",
     "lesions.seg.nrrd",
-    "lesions.csv",
+    *SCAN_FILES,
     "overlay.png",
     "rtstruct.dcm",
     "seg.dcm",
@@ -36,25 +37,40 @@ def save(
     *,
     margin_mm: float = 0.0,
     holes: str = "nested",
+    liver_ras: Iterable[float] | None = None,
+    blood_pool_ras: Iterable[float] | None = None,
+    report: ReportOptions = ANONYMOUS,
     overwrite: bool = False,
 ) -> Export:
-    """Write all of :data:`FILES` that apply, or nothing. ``margin_mm`` and ``holes`` are those of :func:`export`."""
-    lesions = [lesions] if isinstance(lesions, Lesion) else lesions
-    if not lesions:
+    """Write all of :data:`FILES` that apply, or nothing. The options are those of ``export`` and ``quantify``."""
+    found = quantify(study, lesions, liver_ras=liver_ras, blood_pool_ras=blood_pool_ras)
+    if not found.lesions:
         raise InputError("There is no lesion to save.")
     with staged_folder(folder, overwrite, FILES) as stage:
-        warnings: tuple[str, ...] = ()
-        if can_export(study) or margin_mm:
-            warnings = export(study, lesions, stage, margin_mm=margin_mm, holes=holes).warnings
-        for name, image in (("pet_mask", study.pet), ("anatomy_mask", study.anatomy)):
-            if image is not None:
-                labels = label_map([getattr(lesion, name) for lesion in lesions], Grid.of(image))
-                write_image(labels.to_image(), stage / f"{name}.nii.gz")
-        _write_segmentation(study, lesions, stage / "lesions.seg.nrrd")
-        _write_table(study, lesions, stage / "lesions.csv")
-        overlay(study, lesions).save(stage / "overlay.png", compress_level=3)
+        warnings = write_results(found, stage, report, margin_mm, holes)
         files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
     return Export(files, warnings)
+
+
+def write_results(
+    found: Measurements, folder: Path, report: ReportOptions, margin_mm: float = 0.0, holes: str = "nested"
+) -> tuple[str, ...]:
+    """Returns what the user must be told. Without lesions the PET's mask is empty, and there is no other."""
+    study, lesions, warnings = found.study, found.lesions, []
+    if study.anatomy is not None and any(lesion.anatomy_mask is None for lesion in lesions):
+        study, lesions = pet_alone(study), tuple(replace(lesion, anatomy_mask=None) for lesion in lesions)
+        warnings.append("The anatomical image does not show every lesion, so only the PET contours were saved.")
+    write_labels([lesion.pet_mask for lesion in lesions], Grid.of(study.pet), folder / "pet_mask.nii.gz")
+    if lesions:
+        if can_export(study) or margin_mm:
+            warnings += export(study, lesions, folder, margin_mm=margin_mm, holes=holes).warnings
+        if study.anatomy is not None:
+            masks = [lesion.anatomy_mask for lesion in lesions]
+            write_labels(masks, Grid.of(study.anatomy), folder / "anatomy_mask.nii.gz")
+        _write_segmentation(study, lesions, folder / "lesions.seg.nrrd")
+        overlay(found.study, found.lesions).save(folder / "overlay.png", compress_level=1)
+    write_report(found, folder, replace(report, notes=(*report.notes, *warnings)))
+    return (*warnings, *found.notes)
 
 
 def _write_segmentation(study: Study, lesions: Sequence[Lesion], path: Path) -> None:
@@ -69,8 +85,3 @@ def _write_segmentation(study: Study, lesions: Sequence[Lesion], path: Path) -> 
         for one in structures[1::2]
     ]
     write_segmentation([structures[::2], carried], grid, path)
-
-
-def _write_table(study: Study, lesions: Sequence[Lesion], path: Path) -> None:
-    rows = [{"label": label, **lesion_row(study, lesion)} for label, lesion in enumerate(lesions, start=1)]
-    write_table(path, rows[0], (row.values() for row in rows))

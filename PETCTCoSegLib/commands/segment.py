@@ -121,12 +121,14 @@ def run(arguments: Namespace) -> None:
 
 
 def report(study: Study, lesions: Sequence[Lesion], folder: Path) -> None:
-    from ..measure.table import lesion_row
+    from ..measure.lesion import measured
 
     units = "(units unknown)" if study.pet_units == "unknown" else study.pet_units
     for number, lesion in enumerate(lesions, start=1):
-        row = lesion_row(study, lesion)
-        on_anatomy = "" if study.anatomy is None else f", {row['anatomy_volume_ml']:.4g} mL on {study.anatomy_kind}"
+        row = measured(study, lesion).figures
+        on_anatomy = (
+            "" if lesion.anatomy_mask is None else f", {row['anatomy_volume_ml']:.4g} mL on {study.anatomy_kind}"
+        )
         print(
             f"Lesion {number}: {row['pet_volume_ml']:.4g} mL on PET{on_anatomy}; maximum {row['pet_max']:.4g} {units}"
         )

@@ -11,17 +11,18 @@ from .study import AnatomyKind, Study
 
 def scalar_volume(image: sitk.Image, name: str) -> sitk.Image:
     """``image`` as one 3D volume of real numbers on right-angled axes."""
-    size = image.GetSize()
-    frames = int(np.prod(size[3:])) * image.GetNumberOfComponentsPerPixel()
+    is_view = isinstance(image, Volume)
+    size = image.grid.shape[::-1] if is_view else image.GetSize()
+    frames = 1 if is_view else int(np.prod(size[3:])) * image.GetNumberOfComponentsPerPixel()
     if frames > 1:
         raise InputError(f"The {name} is 4D, with {frames} frames or channels. Save the one that you mean as 3D.")
     if len(size) < 3 or min(size[:3]) < 2:
         raise InputError(f"The {name} is a single slice, of size {size}. A 3D volume is needed.")
     if len(size) > 3:
         image = image[(slice(None),) * 3 + (0,) * (len(size) - 3)]
-    if "vector" in image.GetPixelIDTypeAsString():
+    if not is_view and "vector" in image.GetPixelIDTypeAsString():
         image = sitk.VectorIndexSelectionCast(image, 0)
-    direction = np.reshape(image.GetDirection(), (3, 3))
+    direction = Grid.of(image).steps / Grid.of(image).spacing
     if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-3):
         raise InputError(f"The {name}'s axes are sheared, as by a gantry tilt. Resample it to right angles.")
     return image
@@ -59,7 +60,7 @@ def require_pet_first(pet: sitk.Image, anatomy: sitk.Image | None) -> None:
     values = _sample(pet)
     negative, positive = -values[values < 0].sum(), values[values > 0].sum()
     if anatomy is not None and guess_anatomy_kind(anatomy) != "CT":
-        margin = 1 if min(anatomy.GetSpacing()) > 2 * min(pet.GetSpacing()) else 2
+        margin = 1 if min(Grid.of(anatomy).spacing) > 2 * min(Grid.of(pet).spacing) else 2
         much_sharper = _sharpness_per_mm(pet) > margin * _sharpness_per_mm(anatomy) > 0
         if much_sharper or (guess_anatomy_kind(pet) == "CT" and negative > 0.1 * positive):
             raise InputError("PET and anatomy seem swapped: the first image looks like CT or MR. Give the PET first.")

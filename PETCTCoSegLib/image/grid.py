@@ -31,7 +31,9 @@ class Grid:
     steps: np.ndarray
 
     @staticmethod
-    def of(image: sitk.Image) -> Grid:
+    def of(image: sitk.Image | Volume) -> Grid:
+        if isinstance(image, Volume):
+            return image.grid
         steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
         return Grid(image.GetSize()[::-1], np.array(image.GetOrigin()), steps[:, ::-1])
 
@@ -121,9 +123,9 @@ class Volume:
     grid: Grid
 
     @staticmethod
-    def of(image: sitk.Image) -> Volume:
-        """A read-only view that keeps ``image`` alive."""
-        return Volume(np.asarray(_Buffer(image)), Grid.of(image))
+    def of(image: sitk.Image | Volume) -> Volume:
+        """A read-only view that keeps ``image`` alive. Slicer's scans come as volumes, which spares their copy."""
+        return image if isinstance(image, Volume) else Volume(np.asarray(_Buffer(image)), Grid.of(image))
 
     def crop(self, box: Box) -> Volume:
         return Volume(self.array[box], self.grid.crop(box))

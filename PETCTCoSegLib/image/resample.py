@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from .filters import along_axes, interpolation
 from .grid import Grid, Volume
-from .transforms import jacobian, move_outline, move_points
+from .transforms import jacobian, move_outline, move_points, move_points_back
 
 
 def sample(volume: Volume, grid: Grid, to_volume: sitk.Transform | None = None) -> np.ndarray:
@@ -46,6 +46,26 @@ def sample_mask(mask: Volume, grid: Grid, to_mask: sitk.Transform | None = None)
         return np.zeros(grid.shape, np.float32)
     border = np.ceil(grid.spacing.max() / part.grid.spacing).astype(int)
     return sample(Volume(part.array != 0, part.grid).padded(border), grid, to_mask)
+
+
+def mask_on(mask: Volume, whole: Grid, to_mask: sitk.Transform | None = None) -> Volume:
+    """Any mask on a crop of a grid, as far as that reaches. A mask that is smaller than a voxel keeps one."""
+    mask = mask.trimmed()
+    outline = mask.grid.corners()
+    if to_mask is not None:
+        outline = move_points_back(to_mask, outline)
+    box = whole.box_around(outline, whole.voxel_mm * (1 if to_mask is None else 3))
+    if 0 in whole.crop(box).shape:
+        return Volume(np.zeros((1, 1, 1), bool), whole.crop((slice(0, 1),) * 3))
+    covered = sample_mask(mask.reoriented(whole.steps), whole.crop(box), to_mask)
+    return Volume(covered >= min(0.5, max(float(covered.max()), 1e-3)), whole.crop(box))
+
+
+def thinned(volume: Volume, spacing_mm: float) -> Volume:
+    """A view of every few voxels, up to this far apart."""
+    strides = np.maximum(spacing_mm // volume.grid.spacing, 1).astype(int)
+    array = volume.array[tuple(slice(None, None, stride) for stride in strides)]
+    return Volume(array, Grid(array.shape, volume.grid.origin, volume.grid.steps * strides))
 
 
 def in_view(view: Grid, grid: Grid, to_view: sitk.Transform | None = None) -> np.ndarray:

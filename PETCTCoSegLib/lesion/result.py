@@ -24,3 +24,5 @@ class Lesion:
     warnings: tuple[str, ...] = ()
     probability: sitk.Image | None = None
     """The random walk's chance that a voxel is lesion, before corrections: in the anatomy's frame, or else PET's."""
+    made_by: str = ""
+    """For the report: the options of ``petctcoseg segment`` that give it, or where else it came from."""

@@ -21,6 +21,7 @@ from .images import Images
 from .likelihood import likelihood
 from .prompts import Click, Prompt, Spheres, as_point
 from .randomwalk import randomwalk
+from .record import as_options
 from .region import Search
 from .result import Contours, Lesion
 from .review import warnings_for
@@ -63,7 +64,9 @@ def segment(
     avoided = [avoid] if isinstance(avoid, Lesion | sitk.Image) else list(avoid)
     _check_request(study, prompt, method, avoided, settings)
     images = Images.of(study, avoided)
-    corrections = _corrections(images, include, exclude)
+    included = [as_point(point, "An include point") for point in include]
+    excluded = [as_point(point, "An exclude point") for point in exclude]
+    corrections = _corrections(images, included, excluded)
 
     fingerprints = tuple(_fingerprint(mask) for side in images.sides for mask in side.avoided)
     request = (prompt, method, replace(settings, looseness=0.0), fingerprints)
@@ -94,6 +97,7 @@ def segment(
         None if study.anatomy is None else stored[1],
         warnings_for(images, first.search, masks),
         None if probability is None else probability.to_image(),
+        as_options(prompt, method, included, excluded, settings),
     )
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import SimpleITK as sitk
 from PIL import Image
-from scipy import ndimage
 
 from ..image.filters import smooth
 from ..image.grid import Grid, Volume
 from ..image.resample import in_view, sample, sample_mask
 from ..registration.template.recovery import Organ
+from .outlines import outline
 
 ORGAN_COLOR, LESION_COLOR = (80, 170, 255), (255, 90, 60)
 _PIXELS = 420
@@ -35,6 +35,6 @@ def organ_picture(organ: Organ, ct: sitk.Image | None = None) -> Image.Image:
         tile = np.dstack([grey.squeeze().astype(np.uint8)] * 3)
         in_whole, in_lesions = (sample_mask(mask, plane).squeeze() >= 0.5 for mask in (whole, lesions))
         tile[in_lesions] = 0.6 * tile[in_lesions] + 0.4 * np.array(LESION_COLOR)
-        tile[in_whole > ndimage.binary_erosion(in_whole)] = ORGAN_COLOR
+        tile[outline(in_whole, 1)] = ORGAN_COLOR
         tiles.append(tile)
     return Image.fromarray(np.hstack(tiles))

@@ -1,41 +1,69 @@
-"""A picture of the whole body from the front and from the left, with outlines."""
+"""A picture of the whole PET from the front and from the left, with outlines."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
+from PIL import Image, ImageDraw
 
-from ..image.grid import Volume
+from ..image.grid import Grid, Volume
 from ..image.projection import axial_grid, grey_mip
-from ..image.resample import sample_mask
-from .overlay import PET_COLOR
+from ..image.resample import sample_mask, thinned
+from ..image.structure import PET_COLOR
+from ..image.study import Study
+from ..wholebody.body import tissue_level
+from .outlines import outline
+from .overlay import font
 
-SET_ASIDE_COLOR = (70, 140, 255)
+OTHER_COLOR = (70, 140, 255)
 _LONGEST_PIXELS, _ZOOM = 320, 3
+_BLACK_SUV, _BLACK_TISSUES = 7.0, 11
+
+Labelled = Sequence[tuple[str, Volume]]
 
 
-def projection(pet: Volume, black: float, lesions: Sequence[Volume], set_aside: Sequence[Volume]) -> Image.Image:
-    """Lesions are numbered from 1. Uptake of ``black`` and more is drawn black."""
-    pet = pet.upright()
-    corners = Volume(pet.array > 0.04 * black, pet.grid).trimmed(2).grid.corners()
+@dataclass(frozen=True, eq=False)
+class Projection:
+    grid: Grid
+    grey: Image.Image
+    black: float
+    """The uptake from which all is drawn black."""
+
+    @staticmethod
+    def of(study: Study) -> "Projection":
+        if study not in _known:
+            _known[study] = _project(Volume.of(study.pet).upright(), study.pet_units in ("SUVbw", "SUL"))
+        return _known[study]
+
+    def with_outlines(self, lesions: Sequence[Volume], others: Labelled = ()) -> Image.Image:
+        """Lesions are numbered from 1."""
+        grid, picture = self.grid, self.grey.convert("RGB")
+        draw = ImageDraw.Draw(picture)
+        marks = [(*other, OTHER_COLOR) for other in others]
+        for label, mask, color in (*marks, *((str(n), mask, PET_COLOR) for n, mask in enumerate(lesions, start=1))):
+            box = grid.box_around(mask.grid.corners())
+            covered = sample_mask(mask.upright(), grid.crop(box))
+            if not covered.any():
+                continue
+            for axis, first_column in ((1, box[2].start), (2, grid.shape[2] + box[1].start)):
+                shadow = (covered >= 0.5 * covered.max()).any(axis)[::-1].repeat(_ZOOM, 0).repeat(_ZOOM, 1)
+                x, y = _ZOOM * first_column, _ZOOM * (grid.shape[0] - box[0].stop)
+                draw.bitmap((x, y), Image.fromarray(outline(shadow)), color)
+                draw.text((x + shadow.shape[1], y), label, color, font(15), stroke_width=2, stroke_fill="black")
+        for letter, x in (("R", 6), ("A", _ZOOM * grid.shape[2] + 6)):
+            draw.text((x, picture.height // 2), letter, "black", font(15), stroke_width=2, stroke_fill="white")
+        return picture
+
+
+_known: WeakKeyDictionary[Study, Projection] = WeakKeyDictionary()
+
+
+def _project(pet: Volume, is_suv: bool) -> Projection:
+    sparse = thinned(pet, float(np.max(pet.grid.spacing * pet.grid.shape)) / 160)
+    black = _BLACK_SUV if is_suv else _BLACK_TISSUES * tissue_level(sparse.array)
+    body = Volume(sparse.array > 0.02 * black, sparse.grid)
+    corners = (body.trimmed(2) if body.array.any() else body).grid.corners()
     grid = axial_grid(corners, np.ptp(corners, axis=0).max() / _LONGEST_PIXELS)
-    front, side = grey_mip(pet, grid, black, axes=(1, 2))
-    grey = Image.fromarray(np.hstack([front, side]))
-    picture = grey.resize((_ZOOM * grey.width, _ZOOM * grey.height), Image.Resampling.BILINEAR).convert("RGB")
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(15)
-    labelled = [("", mask) for mask in set_aside] + [(str(n), mask) for n, mask in enumerate(lesions, start=1)]
-    for label, mask in labelled:
-        color = PET_COLOR if label else SET_ASIDE_COLOR
-        box = grid.box_around(mask.grid.corners())
-        covered = sample_mask(mask.upright(), grid.crop(box))
-        for axis, first_column in ((1, box[2].start), (2, front.shape[1] + box[1].start)):
-            shadow = np.kron(
-                (covered >= 0.5 * covered.max(initial=1e-3)).any(axis)[::-1], np.ones((_ZOOM, _ZOOM), bool)
-            )
-            x, y = _ZOOM * first_column, _ZOOM * (grid.shape[0] - box[0].stop)
-            draw.bitmap((x, y), Image.fromarray(shadow & ~ndimage.binary_erosion(shadow, iterations=2)), color)
-            draw.text((x + shadow.shape[1], y), label, color, font, stroke_width=2, stroke_fill="black")
-    for letter, x in (("R", 6), ("A", _ZOOM * front.shape[1] + 6)):
-        draw.text((x, picture.height // 2), letter, "black", font)
-    return picture
+    grey = Image.fromarray(np.hstack(grey_mip(pet, grid, black, axes=(1, 2))))
+    return Projection(grid, grey.resize((_ZOOM * grey.width, _ZOOM * grey.height), Image.Resampling.BILINEAR), black)

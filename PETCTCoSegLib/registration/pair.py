@@ -52,6 +52,13 @@ class Pair:
             voxel_mm,
         )
 
+    @staticmethod
+    def of_pets(first: Volume, second: Volume) -> Pair:
+        """The second PET stands in for the anatomy."""
+        voxel_mm = max(first.grid.voxel_mm, second.grid.voxel_mm)
+        first, second = (blurred(_relative(pet, "PET"), 0.4 * voxel_mm) for pet in (first, second))
+        return Pair(first, second, voxel_mm)
+
     def outlines(self) -> Pair:
         """From 0 to 1, with ordinary tissue at one half, so that a hot spot cannot take up the whole range."""
         pet, anatomy = (Volume(v.array / (v.array + 1), v.grid) for v in (self.pet, self.anatomy))

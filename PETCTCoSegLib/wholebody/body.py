@@ -11,12 +11,12 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..image.filters import smooth
-from ..image.grid import Grid, Volume, bounding_box
+from ..image.grid import Volume, bounding_box
 from ..image.projection import axial_grid
-from ..image.resample import in_view, sample
+from ..image.resample import in_view, sample, thinned
 
 FINE_MM, COARSE_MM = 4.0, 8.0
-_SKIN = 0.3  # of the tissue level
+SKIN = 0.3  # of the tissue level
 _SMALLEST_MM, _LARGEST_MM = 40.0, 2500.0
 
 
@@ -33,13 +33,10 @@ class Body:
     @staticmethod
     def of(pet: Volume, is_suv: bool) -> Body:
         pet = pet.upright()
-        strides = np.maximum(1.5 * COARSE_MM // pet.grid.spacing, 1).astype(int)
-        values = pet.array[tuple(slice(None, None, stride) for stride in strides)].astype(np.float32)
-        if values.max() <= 0:
-            raise InputError("The PET shows no uptake at all. Check that it is the right image.")
-        tissue = _tissue_level(values)
-        sparse = Volume(values, Grid(values.shape, pet.grid.origin, pet.grid.steps * strides))
-        inside = sparse.crop(bounding_box(smooth(np.minimum(values, tissue), 1.0) > _SKIN * tissue, 1))
+        sparse = thinned(pet, 1.5 * COARSE_MM)
+        values = sparse.array.astype(np.float32)
+        tissue = tissue_level(values)
+        inside = sparse.crop(bounding_box(smooth(np.minimum(values, tissue), 1.0) > SKIN * tissue, 1))
         corners = pet.grid.crop(pet.grid.box_around(inside.grid.corners())).corners()
         size_mm = np.ptp(corners, axis=0)
         if size_mm.min() < _SMALLEST_MM or size_mm.max() > _LARGEST_MM:
@@ -55,7 +52,7 @@ class Body:
     @cached_property
     def inside(self) -> np.ndarray:
         """On the coarse grid. Lungs and gas count as inside."""
-        solid = ndimage.uniform_filter(np.minimum(self.coarse.array, self.tissue), 3) > 1.3 * _SKIN * self.tissue
+        solid = ndimage.uniform_filter(np.minimum(self.coarse.array, self.tissue), 3) > 1.3 * SKIN * self.tissue
         return np.maximum.accumulate(solid, axis=1) & np.maximum.accumulate(solid[:, ::-1], axis=1)[:, ::-1]
 
     @cached_property
@@ -123,9 +120,11 @@ class Body:
         return np.subtract(point_lps, (self.midline_mm[index], self.mid_depth_mm[index], 0))
 
 
-def _tissue_level(values: np.ndarray) -> float:
+def tissue_level(values: np.ndarray) -> float:
     """Found without units: the median of what lies above the skin's level, which depends on that median."""
+    if values.max() <= 0:
+        raise InputError("The PET shows no uptake at all. Check that it is the right image.")
     level = float(np.percentile(values[values >= 0.5 * np.maximum(values, 0).mean()], 20))
     for _ in range(4):
-        level = float(np.median(values[values > _SKIN * level]))
+        level = float(np.median(values[values > SKIN * level]))
     return level

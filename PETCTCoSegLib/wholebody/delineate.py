@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..image.grid import Grid, Volume, lps_to_ras, paste, ras_to_lps
-from ..image.resample import sample_mask
+from ..image.resample import mask_on
 from ..image.study import Study
 from ..lesion.images import Images
 from ..lesion.prompts import Click, Point, as_point
@@ -32,11 +32,7 @@ def contour_at(study: Study, click: Click, avoid: Sequence[Lesion | sitk.Image])
 
 
 def on_pet_grid(study: Study, region: Volume) -> Volume:
-    """A region that is smaller than a voxel keeps one."""
-    pet = Grid.of(study.pet)
-    grid = pet.crop(pet.box_around(region.grid.corners(), pet.voxel_mm))
-    covered = sample_mask(region, grid)
-    return Volume(covered >= min(0.5, max(float(covered.max()), 1e-3)), grid)
+    return mask_on(region, Grid.of(study.pet))
 
 
 def from_mask(study: Study, region: Volume, others: Sequence[Lesion] = (), same: Lesion | None = None) -> Lesion:

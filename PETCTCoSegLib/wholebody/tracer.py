@@ -54,9 +54,13 @@ def header_names(study: Study, dicom_file: str | os.PathLike[str] | None) -> tup
         return "; ".join(names), tags.number(item, "RadionuclideHalfLife")
 
 
+def tracers_in(text: str) -> list[str]:
+    return [tracer for tracer, pattern in _NAMES.items() if re.search(pattern, text, re.IGNORECASE)]
+
+
 def with_header(seen: TracerCall, names: str, half_life_s: float | None) -> TracerCall:
     """The header decides where it names one tracer. Consoles fill in FDG by default, so it is checked too."""
-    named = [tracer for tracer, pattern in _NAMES.items() if re.search(pattern, names, re.IGNORECASE)]
+    named = tracers_in(names)
     can_be_fdg = not (half_life_s and abs(half_life_s / _F18_HALF_LIFE_S - 1) > 0.05)
     if named == ["PSMA"] or (named == ["FDG"] and can_be_fdg):
         disputed = seen.sure and seen.name != named[0]

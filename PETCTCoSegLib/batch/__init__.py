@@ -1,0 +1,1 @@
+"""A cohort of cases, on this machine or on a Dask cluster."""

@@ -1,0 +1,130 @@
+"""The report of two scans."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from ..followup.changes import Change
+from ..followup.comparison import Comparison
+from ..followup.percist import CATEGORIES
+from ..lesion.images import Images
+from ..measure.figures import readable
+from ..measure.lesion import Figures
+from ..measure.overlay import contours_of, three_views
+from ..measure.patient import Measurements
+from .page import Content, document, picture, table, tag, warning_box
+from .record import repeat_table, run_facts, scan_facts, transform_text
+from .scan import DEFINITIONS, column_head, legend, overview, warnings_of
+
+_TOTALS = ("lesion_count", "tmtv_ml", "total_tlg", "dmax_mm", "highest_max", "highest_peak", "highest_sul_peak")
+_COLUMNS = ("pet_volume_ml", "anatomy_volume_ml", "pet_max", "pet_peak", "sul_peak", "tlg")
+_PASSED = {True: "met", False: "failed", None: "not checked"}
+
+
+def follow_up_report(found: Comparison, case: str, identify: bool, command: str, notes: Sequence[str]) -> str:
+    scans = found.baseline, found.follow_up
+    titles = found.tracers if found.two_tracers else ("Baseline", "Follow-up")
+    warnings = [f"{title}. {text}" for title, scan in zip(titles, scans, strict=True) for text in warnings_of(scan)]
+    facts = [
+        tag("div", tag("h3", title), table((), scan_facts(scan.study, identify, tracer), "facts"))
+        for title, scan, tracer in zip(titles, scans, found.tracers, strict=True)
+    ]
+    alignment = ("Registration", f"{found.registration.summary} {transform_text(found.registration.transform)}")
+    return document(
+        "PET comparison of two tracers" if found.two_tracers else "PET follow-up report",
+        case,
+        tag("div", *facts, kind="pair"),
+        _verdict(found),
+        warning_box([*notes, *found.notes, *warnings]),
+        tag("h2", "Overview"),
+        tag("div", *map(overview, scans, (f"{title}." for title in titles)), kind="pair"),
+        _totals(found, titles),
+        tag("h2", "Lesions"),
+        _changes(found, titles),
+        tag("p", "Where a scan has no contour, its peak is that at the lesion's site. ", DEFINITIONS, kind="quiet"),
+        *(() if found.two_tracers else _checks(found)),
+        tag("h2", "Each lesion"),
+        tag("p", *legend(found.baseline), "Where a scan has no contour, the site is outlined.", kind="quiet"),
+        *(_lesion(found, change, titles) for change in found.changes),
+        tag("h2", "To repeat this run"),
+        table((), [*run_facts(command), alignment], "facts"),
+        *(tag("div", tag("h3", title), repeat_table(scan)) for title, scan in zip(titles, scans, strict=True)),
+    )
+
+
+def _verdict(found: Comparison) -> Element:
+    if found.two_tracers:
+        heading = f"Structural similarity (CW-SSIM): {found.cw_ssim:.2f}"
+        text = "1 means the same pattern of uptake, and 0 none shared. Different tracers have no PERCIST category."
+    else:
+        heading, text = (
+            f"PERCIST: {CATEGORIES[found.percist.category]} ({found.percist.category})",
+            found.percist.details,
+        )
+    return tag("section", tag("h2", heading), tag("p", text), kind="verdict")
+
+
+def _totals(found: Comparison, titles: Sequence[str]) -> Element:
+    sides = found.baseline.totals, found.follow_up.totals
+    rows = [
+        [str(found.describe(key)), *(readable(side[key]) for side in sides), _signed(found.percent(key))]
+        for key in _known(found, _TOTALS, sides)
+    ]
+    return table(["", *titles, "Change"], rows)
+
+
+def _changes(found: Comparison, titles: Sequence[str]) -> Element:
+    keys = _known(found, _COLUMNS, [side for change in found.changes for side in (change.before, change.after)])
+
+    def cell(change: Change, key: str) -> Element:
+        values = " \u2192 ".join(readable(side[key]) or "\u2013" for side in (change.before, change.after))
+        return tag("span", values, tag("small", _signed(found.percent(key, change))))
+
+    rows = ([*found.names(one), _status(found, one), *(cell(one, key) for key in keys)] for one in found.changes)
+    header = [*titles, "Finding", *(column_head(found.describe(key)) for key in keys)]
+    return tag("div", table(header, rows, "figures changes"), kind="wide")
+
+
+def _known(found: Comparison, keys: Sequence[str], sides: Sequence[Figures]) -> list[str]:
+    """One key for each label that has a value: in a PET that is in SUL, the peak is the SUL peak."""
+    filled = [key for key in keys if any(side[key] is not None for side in sides)]
+    return list({found.describe(key): key for key in filled}.values())
+
+
+def _status(found: Comparison, change: Change) -> str:
+    alone = {"gone": f"only on {found.tracers[0]}", "new": f"only on {found.tracers[1]}"}
+    return alone.get(change.status, change.status) if found.two_tracers else change.status
+
+
+def _signed(percent: float | None) -> str:
+    return "" if percent is None else f"{percent:+z.0f}%"
+
+
+def _checks(found: Comparison) -> list[Content]:
+    rows = (
+        [check.name, tag("span", _PASSED[check.passed], kind="failed" if check.passed is False else ""), check.detail]
+        for check in found.percist.checks
+    )
+    return [
+        tag("h2", "Comparability under PERCIST"),
+        table((), rows, "checks"),
+        tag("p", "Fasting and blood glucose are not in the images, and are not checked.", kind="quiet"),
+    ]
+
+
+def _lesion(found: Comparison, change: Change, titles: Sequence[str]) -> Element:
+    """In one window where the units allow it, so that a response shows."""
+    shared = max(side["pet_max"] or 0 for side in (change.before, change.after)) if found.uptake_compares else None
+    sides = zip((found.baseline, found.follow_up), (change.baseline, change.follow_up), titles, strict=True)
+    views = [tag("div", *_views(scan, indices, change, title, shared)) for scan, indices, title in sides]
+    heading = " \u2192 ".join(name or "none" for name in found.names(change)) + f": {_status(found, change)}"
+    return tag("section", tag("h3", heading), tag("div", *views, kind="pair"), kind="lesion")
+
+
+def _views(
+    scan: Measurements, indices: Sequence[int], change: Change, title: str, black: float | None
+) -> list[Element]:
+    shown = {f"{title}, {scan.names[index]}": contours_of(scan.study, scan.lesions[index]) for index in indices}
+    if not indices and change.site is not None:
+        shown = {f"{title}, the same site": [change.site]}
+    images = Images.of(scan.study)
+    return [picture(three_views(images, masks, black), f"Three views: {text}", text) for text, masks in shown.items()]
