@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .batch.run import run_batch as run_batch
     from .detecting import detect as detect
     from .detecting import save_detection as save_detection
     from .errors import InputError as InputError
+    from .evaluating import consensus as consensus
     from .evaluating import evaluate as evaluate
+    from .evaluating import evaluate_cohort as evaluate_cohort
     from .exporting import export as export
     from .exporting import export_structures as export_structures
     from .followup.comparison import Comparison as Comparison
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from .outputs import save as save
     from .reporting import ReportOptions as ReportOptions
     from .reporting import save_report as save_report
+    from .results import load_lesions as load_lesions
     from .wholebody.options import ModelOptions as ModelOptions
 
 __version__ = "0.1.0"
@@ -65,6 +69,10 @@ _MODULE_OF = {
     "detect": "detecting",
     "save_detection": "detecting",
     "ModelOptions": "wholebody.options",
+    "load_lesions": "results",
+    "run_batch": "batch.run",
+    "consensus": "evaluating",
+    "evaluate_cohort": "evaluating",
     "quantify": "measure.patient",
     "Measurements": "measure.patient",
     "compare": "followup.comparison",

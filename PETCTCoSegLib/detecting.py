@@ -16,7 +16,7 @@ from .io.segmentation import write_segmentation
 from .io.staging import staged_folder
 from .io.tables import write_table
 from .lesion.settings import require_choice
-from .measure.patient import quantify
+from .measure.patient import Measurements, quantify
 from .measure.projection import Projection
 from .reporting import ANONYMOUS, ReportOptions
 from .wholebody import rules
@@ -82,19 +82,21 @@ def save_detection(
     overwrite: bool = False,
 ) -> Export:
     """Write all of :data:`FILES` that apply, or nothing. Without lesions the mask is empty."""
-    study = found.study
-    measured = quantify(study, found.lesions, liver_ras=liver_ras, blood_pool_ras=blood_pool_ras)
-    summary = f"The lesions were found automatically, and {len(found.set_aside)} other hot spots were set aside."
-    notes = (*report.notes, f"{summary} Tracer: {found.tracer_call}", *found.notes)
+    measured = quantify(found.study, found.lesions, liver_ras=liver_ras, blood_pool_ras=blood_pool_ras)
     with staged_folder(folder, overwrite, FILES) as stage:
-        warnings = outputs.write_results(measured, stage, replace(report, notes=notes))
-        if found.organs:
-            write_segmentation([found.organs], Grid.of(study.pet), stage / "organs.seg.nrrd")
-        _write_summary(found, stage)
-        set_aside = [("", spot.region) for spot in found.set_aside]
-        Projection.of(study).with_outlines(measured.masks, set_aside).save(stage / "mip.png", compress_level=1)
+        warnings = write_detection(found, measured, stage, report)
         files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
     return Export(files, warnings)
+
+
+def write_detection(found: Detection, measured: Measurements, folder: Path, report: ReportOptions) -> tuple[str, ...]:
+    warnings = outputs.write_results(measured, folder, replace(report, notes=(*report.notes, *found.cautions)))
+    if found.organs:
+        write_segmentation([found.organs], Grid.of(found.study.pet), folder / "organs.seg.nrrd")
+    _write_summary(found, folder)
+    set_aside = [("", spot.region) for spot in found.set_aside]
+    Projection.of(found.study).with_outlines(measured.masks, set_aside).save(folder / "mip.png", compress_level=1)
+    return warnings
 
 
 def _write_summary(found: Detection, folder: Path) -> None:

@@ -1,41 +1,106 @@
-"""A contour against a reference, from whatever holds them."""
+"""Contours against references, from whatever holds them."""
 
+import json
+import math
 import os
-from typing import TypeAlias
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, TypeAlias
 
-import numpy as np
 import SimpleITK as sitk
 
 from .errors import InputError
-from .image.checks import scalar_volume
 from .image.grid import Volume
-from .io.files import read_image
 from .io.sources import is_dicom_source
+from .io.staging import require_free, staged_folder
+from .io.tables import read_table, write_records
 from .loading import Source, load_structures
+from .measure.consensus import Consensus, staple
 from .measure.detection import Evaluation, evaluation
+from .measure.volume_agreement import VolumeAgreement, plot_volumes, volume_agreement
+from .results import label_values, read_labels
 
 Contour: TypeAlias = str | os.PathLike[str] | sitk.Image
+Label: TypeAlias = str | int | None
 
-_MOST_LABELS = 1000
+_COHORT_FILES = ("evaluation.csv", "volumes.json", "volumes.png")
+
+
+@dataclass(frozen=True)
+class CohortEvaluation:
+    cases: dict[str, Evaluation]
+    volumes: VolumeAgreement
 
 
 def evaluate(
     mask: Contour,
-    reference: Contour,
-    label: str | int | None = None,
-    reference_label: str | int | None = None,
+    reference: Contour | Sequence[Contour],
+    label: Label = None,
+    reference_label: Label = None,
     image: Source | None = None,
 ) -> Evaluation:
     """Each is a label image, its file, an RTSTRUCT or a DICOM SEG. A label is a value, or a structure's name.
 
-    DICOM contours are drawn on ``image``, or else on the grid of the other argument.
+    Several references are joined by STAPLE. DICOM contours are drawn on ``image``, or else on another argument's grid.
     """
-    if image is None:
-        image = next((source for source in (mask, reference) if not is_dicom_source(source)), None)
-    return evaluation(_read(mask, label, image, "mask"), _read(reference, reference_label, image, "reference"))
+    readers = list(reference) if isinstance(reference, list | tuple) else [reference]
+    image = _grid_source(image, [mask, *readers])
+    if len(readers) == 1:
+        true = _read(readers[0], reference_label, image, "reference")
+    else:
+        true = Volume.of(consensus(readers, reference_label, image).mask)
+    return evaluation(_read(mask, label, image, "mask"), true)
 
 
-def _read(source: Contour, label: str | int | None, on: Source | None, name: str) -> Volume:
+def consensus(readers: Sequence[Contour], label: Label = None, image: Source | None = None) -> Consensus:
+    """STAPLE's estimate of the true contour, and of each reader's sensitivity and specificity."""
+    image = _grid_source(image, readers)
+    return staple([_read(one, label, image, f"contour of reader {n}").trimmed() for n, one in enumerate(readers, 1)])
+
+
+def evaluate_cohort(
+    table: str | os.PathLike[str], folder: str | os.PathLike[str], *, overwrite: bool = False
+) -> CohortEvaluation:
+    """Write each case's figures, and the regression and Bland-Altman plots of their volumes.
+
+    The table has the columns id, mask and reference, and may have reference_2 and so on, label, reference_label and image.
+    """
+    require_free(folder, () if overwrite else _COHORT_FILES)
+    cases: dict[str, Evaluation] = {}
+    for line in read_table(Path(table), ("id", "mask", "reference"))[1]:
+        if line.text("id") in cases:
+            raise InputError(f"{line} repeats the id {line.text('id')}. Give each case its own.")
+        others = [column for column in line.cells if re.fullmatch(r"reference_?\d+", column)]
+        mask, readers = line.path("mask"), [line.path(column) for column in ("reference", *others)]
+        labels = line.cells.get("label"), line.cells.get("reference_label")
+        try:
+            cases[line.text("id")] = evaluate(
+                mask, readers, *labels, line.path("image") if "image" in line.cells else None
+            )
+        except InputError as error:
+            raise InputError(f"Case {line.text('id')}: {error}") from error
+    volumes = [one.volume_ml for one in cases.values()], [one.reference_volume_ml for one in cases.values()]
+    found = CohortEvaluation(cases, volume_agreement(*volumes))
+    with staged_folder(folder, overwrite, _COHORT_FILES) as stage:
+        columns = ("id", *(figure.name for figure in fields(Evaluation)))
+        write_records(stage / "evaluation.csv", columns, ({"id": name, **vars(one)} for name, one in cases.items()))
+        (stage / "volumes.json").write_text(as_json(found.volumes), encoding="utf-8")
+        plot_volumes(*volumes, stage / "volumes.png")
+    return found
+
+
+def as_json(figures: Any, **more: object) -> str:
+    """Of a dataclass of numbers. JSON has no NaN."""
+    return json.dumps({name: None if math.isnan(value) else value for name, value in asdict(figures).items()} | more)
+
+
+def _grid_source(image: Source | None, contours: Sequence[Contour]) -> Source | None:
+    return next((source for source in contours if not is_dicom_source(source)), None) if image is None else image
+
+
+def _read(source: Contour, label: Label, on: Source | None, name: str) -> Volume:
     if is_dicom_source(source):
         if on is None:
             raise InputError("Both contours are DICOM. Give the image that they lie on too.")
@@ -45,12 +110,10 @@ def _read(source: Contour, label: str | int | None, on: Source | None, name: str
             names = ", ".join(one.name for one in structures) or "none"
             raise InputError(f"Name one structure of the {name} as its label. It has: {names}.")
         return Volume.of(chosen[0].mask)
-    labels = Volume.of(scalar_volume(source if isinstance(source, sitk.Image) else read_image(source), name))
-    values = np.unique(labels.array[labels.array != 0])
-    if len(values) > _MOST_LABELS or (values < 0).any() or (values != np.rint(values)).any():
-        raise InputError(f"The {name} is a grey image, not a mask of whole-number labels. Threshold it first.")
+    labels = read_labels(source, name)
     if label is None:
         return labels
+    values = label_values(labels)
     if not str(label).isdecimal() or int(label) not in values:
         raise InputError(f"The {name} has no label {label}. It has: {', '.join(f'{v:g}' for v in values) or 'none'}.")
     return Volume(labels.array == int(label), labels.grid)

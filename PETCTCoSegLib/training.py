@@ -1,6 +1,5 @@
 """Training a segmenter for one tracer, or the tracer classifier, from a table of cases."""
 
-import csv
 import json
 import os
 import shutil
@@ -19,6 +18,7 @@ from .image.resample import sample_mask
 from .image.study import Study
 from .io.files import read_image, write_image
 from .io.staging import require_free, staged_folder
+from .io.tables import read_table
 from .loading import load
 from .wholebody.body import Body
 from .wholebody.models.child import run_worker
@@ -101,28 +101,10 @@ def train_classifier(
 
 def _read_cases(table: Path, required: Sequence[str]) -> list[Case]:
     """Paths are relative to the table."""
-    try:
-        with table.open(newline="", encoding="utf-8-sig") as file:
-            header = file.readline()
-            delimiter = max(",;\t", key=header.count)  # spreadsheets choose theirs by the user's language
-            reader = csv.DictReader([header, *file], delimiter=delimiter, restval="", strict=True)
-            names = [name.strip().lower() for name in reader.fieldnames or ()]
-            rows = [(reader.line_num, row) for row in reader]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"Cannot read the cases in {table}: {error}. Give a CSV file in UTF-8.") from error
-    needed = (*required, "tracer")
-    if len(set(names)) < len(names) or not set(needed) <= set(names):
-        raise InputError(f"The first line of {table} must name each column once: {','.join(needed)}.")
-    cases = []
-    for line, row in rows:
-        if None in row:
-            raise InputError(f"Line {line} of {table} has more cells than the first. Quote paths that hold a comma.")
-        case = {name: value.strip() for name, value in zip(names, row.values(), strict=True)}
-        if not any(case.values()):
-            continue
-        if missing := [name for name in needed if not case.get(name)]:
-            raise InputError(f"Line {line} of {table} has no {missing[0]}. Fill it in.")
-        case.update({name: str(table.parent / case[name]) for name in _FILE_COLUMNS if case.get(name)})
+    needed, cases = (*required, "tracer"), []
+    for line in read_table(table, needed)[1]:
+        case = line.cells | {name: line.text(name) for name in needed}
+        case.update({name: str(line.path(name)) for name in _FILE_COLUMNS if name in case})
         with _blamed_on(case):
             cases.append({**case, "tracer": tracer_named(case["tracer"])})
     return cases

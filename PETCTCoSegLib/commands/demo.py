@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from .options import add_output_options
-from .segment import report
+from .printing import print_lesions
 
 _DEFAULT_FOLDER = Path("petctcoseg-demo")
 
@@ -23,6 +23,7 @@ def run(arguments: Namespace) -> None:
     from ..loading import load
     from ..measure.agreement import dice
     from ..outputs import FILES, save
+    from ..reporting import ReportOptions
 
     phantom = thorax()
     study = load(phantom.pet, phantom.ct, "SUVbw")
@@ -30,9 +31,9 @@ def run(arguments: Namespace) -> None:
     folder = arguments.out or _DEFAULT_FOLDER
     # Its own default folder holds only what the demo can make again.
     with staged_folder(folder, arguments.overwrite or arguments.out is None, FILES) as stage:
-        save(study, lesion, stage)
+        save(study, lesion, stage, report=ReportOptions("Simulated thorax", command="petctcoseg demo"))
         for name in ("pet", "ct", "truth"):
             write_image(getattr(phantom, name), stage / f"{name}.nii.gz")
     overlap = dice(Volume.of(lesion.anatomy_mask), Volume.of(phantom.truth))
     print(f"Simulated thorax. The CT contour meets the true tumour at a Dice of {overlap:.2f}.")
-    report(study, [lesion], folder)
+    print_lesions(study, [lesion], folder)

@@ -12,9 +12,18 @@ from typing import TYPE_CHECKING, TypeVar
 from ..errors import InputError
 from ..lesion.prompts import Click
 from ..wholebody.options import DEVICES, PRESETS, TRACERS, ModelOptions, unreported
-from .options import add_output_options, add_study_options, load_study, warn
+from .options import (
+    POINT,
+    add_output_options,
+    add_reference_options,
+    add_report_options,
+    add_study_options,
+    load_study,
+    report_options,
+    warn,
+)
+from .printing import print_lesions
 from .progress import StepPrinter
-from .segment import report
 
 if TYPE_CHECKING:
     from ..wholebody.result import Detection
@@ -25,15 +34,14 @@ Item = TypeVar("Item")
 def add_arguments(parser: ArgumentParser) -> None:
     add_study_options(parser)
     add_output_options(parser)
+    add_reference_options(add_report_options(parser))
     parser.add_argument("--tracer", type=str.upper, choices=TRACERS, help="(default: from the header or the picture)")
     parser.add_argument("--preset", choices=PRESETS, default=PRESETS[0], help="suv4: all of SUV >= 4 and >= 3 mL")
     review = parser.add_argument_group("review", "Numbers are those of a run without these options.")
     numbers = {"action": "extend", "nargs": "+", "type": int, "default": [], "metavar": "N"}
     for option, text in (("--remove", "lesions, as in lesions.csv"), ("--restore", "spots, as in set_aside.csv")):
         review.add_argument(option, help=text, **numbers)  # type: ignore[arg-type]
-    review.add_argument(
-        "--click", action="append", default=[], nargs=3, type=float, metavar=("R", "A", "S"), help="add a lesion"
-    )
+    review.add_argument("--click", action="append", default=[], nargs=3, type=float, metavar=POINT, help="add a lesion")
     models = parser.add_argument_group("trained models", "Optional, in place of the built-in rules.")
     models.add_argument("--model", help="an nnU-Net folder, or lion for LION's published model of the tracer")
     for tracer in TRACERS:
@@ -67,11 +75,18 @@ def run(arguments: Namespace) -> None:
         progress=StepPrinter() if sys.stderr.isatty() else unreported,
     )
     found = _reviewed(found, arguments)
-    saved = save_detection(found, arguments.out, overwrite=arguments.overwrite)
+    saved = save_detection(
+        found,
+        arguments.out,
+        liver_ras=arguments.liver,
+        blood_pool_ras=arguments.blood_pool,
+        report=report_options(arguments),
+        overwrite=arguments.overwrite,
+    )
     warn((*found.study.notes, *found.notes, *saved.warnings))
     print(f"Tracer: {found.tracer_call}")
     if found.lesions:
-        report(found.study, found.lesions, arguments.out)
+        print_lesions(found.study, found.lesions, arguments.out)
     reasons = Counter(spot.reason for spot in found.set_aside)
     print("Set aside:", ", ".join(f"{reason} ({count})" for reason, count in reasons.items()) or "nothing")
     print(f"Total tumour volume: {found.total_ml:.4g} mL. Check it on {arguments.out / 'mip.png'}")

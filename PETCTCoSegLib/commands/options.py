@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..image.study import Study
+    from ..reporting import ReportOptions
 
+POINT = ("R", "A", "S")
+# Their values are paths or labels, which may hold a patient's name.
+_PRIVATE = ("pet", "anatomy", "lesions", "avoid", "out", "case", "classifier", "model", "fdg-model", "psma-model")
+_PUBLISHED = ("lion", "lion-fdg", "lion-psma")
 _SUV_OPTIONS = {
     "weight_kg": (float, "KG"),
     "height_cm": (float, "CM"),
@@ -36,34 +42,42 @@ def native_errors_hidden() -> Iterator[None]:
             os.dup2(ours, 2)
 
 
-def add_study_options(parser: ArgumentParser) -> None:
-    images = parser.add_argument_group("images")
+def add_study_options(parser: ArgumentParser, prefix: str = "") -> None:
+    title = prefix and f"{prefix[:-1]} "
+    images = parser.add_argument_group(f"{title}images")
     images.add_argument(
-        "--pet", required=True, type=Path, help="a NIfTI, NRRD or MetaImage file, or a DICOM folder or zip"
+        f"--{prefix}pet", required=True, type=Path, help="a NIfTI, NRRD or MetaImage file, or a DICOM folder or zip"
     )
-    images.add_argument("--anatomy", type=Path, help="the CT or MR; not needed if it is among the PET's DICOM files")
-    images.add_argument("--pet-units", metavar="UNITS", help="SUVbw, SUL or Bq/mL, for a file that does not say")
     images.add_argument(
-        "--register",
+        f"--{prefix}anatomy", type=Path, help="the CT or MR; not needed if it is among the PET's DICOM files"
+    )
+    images.add_argument(
+        f"--{prefix}pet-units", metavar="UNITS", help="SUVbw, SUL or Bq/mL, for a file that does not say"
+    )
+    images.add_argument(
+        f"--{prefix}register",
         default="auto",
         metavar="HOW",
         help="auto (rigid, if the DICOM frames of reference differ), none, rigid or locally-affine",
     )
     images.add_argument(
-        "--align",
+        f"--{prefix}align",
         action="append",
         default=[],
         nargs=4,
         type=float,
-        metavar=("R", "A", "S", "RADIUS"),
+        metavar=(*POINT, "RADIUS"),
         help="shift the PET onto the anatomy around one lesion, for breathing mismatch",
     )
-    dicom = parser.add_argument_group("DICOM", "Choose among series, and enter what the headers lack or have wrong.")
-    dicom.add_argument("--pet-series", metavar="SERIES", help="its number, description or UID")
-    dicom.add_argument("--anatomy-series", metavar="SERIES", help="likewise, or none for PET alone")
-    dicom.add_argument("--time-frame", type=int, metavar="N", help="of a dynamic PET, counted from 1")
+    dicom = parser.add_argument_group(
+        f"{title}DICOM",
+        "Choose among series, and enter what the headers lack or have wrong. Weight, height and sex also give SUL to a file in SUV.",
+    )
+    dicom.add_argument(f"--{prefix}pet-series", metavar="SERIES", help="its number, description or UID")
+    dicom.add_argument(f"--{prefix}anatomy-series", metavar="SERIES", help="likewise, or none for PET alone")
+    dicom.add_argument(f"--{prefix}time-frame", type=int, metavar="N", help="of a dynamic PET, counted from 1")
     for name, (kind, metavar) in _SUV_OPTIONS.items():
-        dicom.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar)
+        dicom.add_argument(f"--{prefix}{name.replace('_', '-')}", type=kind, metavar=metavar)
 
 
 @native_errors_hidden()
@@ -89,6 +103,41 @@ def load_study(arguments: Namespace) -> Study:
 def add_output_options(parser: ArgumentParser, required: bool = True) -> None:
     parser.add_argument("--out", required=required, type=Path, metavar="DIR", help="the folder for the results")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in that folder")
+
+
+def add_report_options(parser: ArgumentParser) -> _ArgumentGroup:
+    group = parser.add_argument_group("report")
+    group.add_argument("--case", default="", metavar="TEXT", help="a label for the report")
+    add_identify_option(group)
+    return group
+
+
+def add_identify_option(group: ArgumentParser | _ArgumentGroup) -> None:
+    group.add_argument("--identify", action="store_true", help="name the patient and the files in the report")
+
+
+def add_reference_options(group: _ArgumentGroup, prefix: str = "") -> None:
+    for name, text in (("liver", "a point in healthy liver"), ("blood-pool", "a point in the descending aorta")):
+        group.add_argument(f"--{prefix}{name}", nargs=3, type=float, metavar=POINT, help=text)
+
+
+def report_options(arguments: Namespace, notes: Sequence[str] = ()) -> ReportOptions:
+    from ..reporting import ReportOptions
+
+    words = arguments.words if arguments.identify else _without_paths(arguments.words)
+    return ReportOptions(arguments.case, arguments.identify, shlex.join(("petctcoseg", *words)), notes)
+
+
+def _without_paths(words: Sequence[str]) -> list[str]:
+    """Each becomes its option's name in capitals. An option may be abbreviated, or joined to its value by =."""
+    private = [f"--{prefix}{name}" for prefix in ("", "baseline-", "follow-up-") for name in _PRIVATE]
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return [
+        before[2:].upper().replace("-", "_")
+        if len(before) > 2 and any(option.startswith(before) for option in private) and word not in _PUBLISHED
+        else word
+        for before, word in zip(("", *words), words, strict=False)
+    ]
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -1,23 +1,24 @@
 """Contour lesions from clicks or pairs of spheres."""
 
-from __future__ import annotations
-
-from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
-from dataclasses import fields, replace
+from argparse import Action, ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import InputError
 from ..lesion.prompts import Click, Request, Spheres
-from ..lesion.settings import METHODS, Settings
-from .options import add_output_options, add_study_options, load_study, warn
-
-if TYPE_CHECKING:
-    from ..image.study import Study
-    from ..lesion.result import Lesion
-
-_POINT = ("R", "A", "S")
+from .options import (
+    POINT,
+    add_output_options,
+    add_reference_options,
+    add_report_options,
+    add_study_options,
+    load_study,
+    report_options,
+    warn,
+)
+from .printing import print_lesions
+from .settings import add_settings, settings_of
 
 
 class _AddPrompt(Action):
@@ -41,10 +42,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "prompts", "RAS millimetres on the PET, as Slicer shows them. All can be repeated."
     )
     for option, names, text in (
-        ("--click", _POINT, "a point in a lesion"),
-        ("--spheres", (*_POINT, "INNER", "OUTER"), "a centre, a radius inside the lesion, and one around it"),
-        ("--include", _POINT, "a point that the lesion before it must hold"),
-        ("--exclude", _POINT, "a point that it must leave out"),
+        ("--click", POINT, "a point in a lesion"),
+        ("--spheres", (*POINT, "INNER", "OUTER"), "a centre, a radius inside the lesion, and one around it"),
+        ("--include", POINT, "a point that the lesion before it must hold"),
+        ("--exclude", POINT, "a point that it must leave out"),
     ):
         prompts.add_argument(option, action=_AddPrompt, nargs=len(names), type=float, metavar=names, help=text)
     prompts.add_argument(
@@ -53,47 +54,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         nargs=4,
         type=float,
-        metavar=(*_POINT, "RADIUS"),
+        metavar=(*POINT, "RADIUS"),
         help="all in a ball",
     )
     prompts.add_argument(
         "--avoid", action="append", default=[], type=Path, metavar="MASK", help="a region to keep out of"
     )
-    _add_settings(parser)
+    add_settings(parser)
+    add_reference_options(add_report_options(parser))
     add_output_options(parser)
     parser.add_argument("--margin-mm", type=float, default=0.0, metavar="MM", help="add a CTV to the DICOM exports")
     parser.add_argument("--holes", choices=("nested", "keyhole"), default="nested", help="how RTSTRUCT draws holes")
 
 
-def _add_settings(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("method")
-    group.add_argument("--method", choices=METHODS, default=METHODS[0], help="(default: %(default)s)")
-    for option in fields(Settings):
-        about = option.metadata
-        kind: dict[str, Any] = {"action": BooleanOptionalAction}
-        if not isinstance(option.default, bool):
-            kind = {"type": type(option.default), "choices": about.get("choices")}
-        text = f"{about['method'] or 'all methods'}: {about['description']} (default: {option.default})"
-        group.add_argument(f"--{option.name.replace('_', '-')}", help=text, **kind)
-
-
-def _settings(arguments: Namespace) -> Settings:
-    given = [option for option in fields(Settings) if getattr(arguments, option.name) is not None]
-    values = {option.name: getattr(arguments, option.name) for option in given}
-    for option in given:
-        if option.metadata["method"] not in (None, arguments.method):
-            raise InputError(f"--{option.name.replace('_', '-')} applies only to --method {option.metadata['method']}.")
-    if "suv" in values and values.setdefault("threshold", "suv") != "suv":
-        raise InputError("--suv applies only to --threshold suv.")
-    if "percent" in values and values.get("threshold") == "suv":
-        raise InputError("--percent does not apply to a fixed SUV threshold.")
-    return Settings(**values)
-
-
 def run(arguments: Namespace) -> None:
     if not arguments.requests and not arguments.hot_spots:
         raise InputError("Give at least one --click, --spheres or --hot-spots.")
-    settings = _settings(arguments)
+    settings = settings_of(arguments)
 
     from ..image.checks import scalar_volume
     from ..io.files import read_image
@@ -114,23 +91,10 @@ def run(arguments: Namespace) -> None:
         arguments.out,
         margin_mm=arguments.margin_mm,
         holes=arguments.holes,
+        liver_ras=arguments.liver,
+        blood_pool_ras=arguments.blood_pool,
+        report=report_options(arguments),
         overwrite=arguments.overwrite,
     )
     warn((*study.notes, *saved.warnings))
-    report(study, lesions, arguments.out)
-
-
-def report(study: Study, lesions: Sequence[Lesion], folder: Path) -> None:
-    from ..measure.lesion import measured
-
-    units = "(units unknown)" if study.pet_units == "unknown" else study.pet_units
-    for number, lesion in enumerate(lesions, start=1):
-        row = measured(study, lesion).figures
-        on_anatomy = (
-            "" if lesion.anatomy_mask is None else f", {row['anatomy_volume_ml']:.4g} mL on {study.anatomy_kind}"
-        )
-        print(
-            f"Lesion {number}: {row['pet_volume_ml']:.4g} mL on PET{on_anatomy}; maximum {row['pet_max']:.4g} {units}"
-        )
-        warn(f"Lesion {number}: {warning}" for warning in lesion.warnings)
-    print(f"Look at {folder / 'overlay.png'}")
+    print_lesions(study, lesions, arguments.out)

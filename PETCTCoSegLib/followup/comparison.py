@@ -55,6 +55,11 @@ class Comparison:
         before, after = (change.before, change.after) if change else (self.baseline.totals, self.follow_up.totals)
         return percent_change(before[key], after[key])
 
+    def finding(self, change: Change) -> str:
+        """Its status, in words that suit two tracers too."""
+        alone = {"gone": f"only on {self.tracers[0]}", "new": f"only on {self.tracers[1]}"}
+        return alone.get(change.status, change.status) if self.two_tracers else change.status
+
     def names(self, change: Change) -> tuple[str, str]:
         """Of its lesions at baseline, and at follow-up."""
         return (

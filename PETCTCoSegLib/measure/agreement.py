@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ..image.grid import Volume, paste, union, volume_ml
+from ..image.grid import Grid, Volume, paste, union, volume_ml
 from ..image.resample import sample_mask
 
 
@@ -41,12 +41,25 @@ def agreement(mask: Volume, reference: Volume) -> Agreement:
     return Agreement(_dice(found, true), assd_mm, hd95_mm, volume_ml(mask), volume_ml(reference))
 
 
-def _on_one_grid(mask: Volume, reference: Volume) -> tuple[Volume, Volume]:
-    mask, reference = (Volume(volume.array != 0, volume.grid).trimmed() for volume in (mask, reference))
-    span = reference.grid.to_index(mask.grid.corners())
+def on_voxels_of(whole: Grid, mask: Volume) -> Volume:
+    """A mask on a crop of a grid, continued as far as the mask reaches."""
+    mask = mask.trimmed()
+    span = whole.to_index(mask.grid.corners())
     start, stop = np.floor(span.min(axis=0)).astype(int), np.ceil(span.max(axis=0)).astype(int) + 1
-    grid = reference.grid.crop(tuple(map(slice, start.tolist(), stop.tolist())))
-    found = Volume(sample_mask(mask, grid) >= 0.5, grid)
+    grid = whole.crop(tuple(map(slice, start.tolist(), stop.tolist())))
+    return Volume(sample_mask(mask, grid) >= 0.5, grid)
+
+
+def volume_fractions(mask: Volume, reference: Volume) -> tuple[float, float]:
+    """The mask's volume inside the reference, and outside it, as shares of the reference's."""
+    found, true = (volume.array for volume in _on_one_grid(mask, reference))
+    size = np.count_nonzero(true) or np.nan
+    return float(np.count_nonzero(found & true) / size), float(np.count_nonzero(found & ~true) / size)
+
+
+def _on_one_grid(mask: Volume, reference: Volume) -> tuple[Volume, Volume]:
+    reference = reference.trimmed()
+    found, reference = on_voxels_of(reference.grid, mask), Volume(reference.array != 0, reference.grid)
     both = union(reference, found).grid
     return Volume(paste(found, both), both), Volume(paste(reference, both), both)
 

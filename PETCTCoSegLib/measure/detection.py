@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..image.components import components
 from ..image.grid import Volume, volume_ml
 from ..image.resample import sample_mask
-from .agreement import Agreement, agreement
+from .agreement import Agreement, agreement, volume_fractions
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,21 @@ class Evaluation(Agreement):
     """The 18-connected parts of the mask that share no voxel with the reference."""
     false_negative_ml: float
     """The converse. NaN where the reference is empty."""
+    true_positive_fraction: float
+    false_positive_fraction: float
+    """The mask's volume inside and outside the reference, over the reference's. NaN where that is empty."""
 
 
 def evaluation(mask: Volume, reference: Volume) -> Evaluation:
+    mask, reference = mask.trimmed(), reference.trimmed()
     missed_ml = unmatched_ml(reference, mask) if reference.array.any() else math.nan
+    inside, outside = volume_fractions(mask, reference)
     return Evaluation(
-        **vars(agreement(mask, reference)), false_positive_ml=unmatched_ml(mask, reference), false_negative_ml=missed_ml
+        **vars(agreement(mask, reference)),
+        false_positive_ml=unmatched_ml(mask, reference),
+        false_negative_ml=missed_ml,
+        true_positive_fraction=inside,
+        false_positive_fraction=outside,
     )
 
 

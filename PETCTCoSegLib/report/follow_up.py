@@ -79,7 +79,7 @@ def _changes(found: Comparison, titles: Sequence[str]) -> Element:
         values = " \u2192 ".join(readable(side[key]) or "\u2013" for side in (change.before, change.after))
         return tag("span", values, tag("small", _signed(found.percent(key, change))))
 
-    rows = ([*found.names(one), _status(found, one), *(cell(one, key) for key in keys)] for one in found.changes)
+    rows = ([*found.names(one), found.finding(one), *(cell(one, key) for key in keys)] for one in found.changes)
     header = [*titles, "Finding", *(column_head(found.describe(key)) for key in keys)]
     return tag("div", table(header, rows, "figures changes"), kind="wide")
 
@@ -88,11 +88,6 @@ def _known(found: Comparison, keys: Sequence[str], sides: Sequence[Figures]) -> 
     """One key for each label that has a value: in a PET that is in SUL, the peak is the SUL peak."""
     filled = [key for key in keys if any(side[key] is not None for side in sides)]
     return list({found.describe(key): key for key in filled}.values())
-
-
-def _status(found: Comparison, change: Change) -> str:
-    alone = {"gone": f"only on {found.tracers[0]}", "new": f"only on {found.tracers[1]}"}
-    return alone.get(change.status, change.status) if found.two_tracers else change.status
 
 
 def _signed(percent: float | None) -> str:
@@ -116,7 +111,7 @@ def _lesion(found: Comparison, change: Change, titles: Sequence[str]) -> Element
     shared = max(side["pet_max"] or 0 for side in (change.before, change.after)) if found.uptake_compares else None
     sides = zip((found.baseline, found.follow_up), (change.baseline, change.follow_up), titles, strict=True)
     views = [tag("div", *_views(scan, indices, change, title, shared)) for scan, indices, title in sides]
-    heading = " \u2192 ".join(name or "none" for name in found.names(change)) + f": {_status(found, change)}"
+    heading = " \u2192 ".join(name or "none" for name in found.names(change)) + f": {found.finding(change)}"
     return tag("section", tag("h3", heading), tag("div", *views, kind="pair"), kind="lesion")
 
 

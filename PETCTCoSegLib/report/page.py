@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from PIL import Image
@@ -25,8 +26,8 @@ def tag(name: str, *content: Content, kind: str = "", **attributes: str) -> Elem
     return element
 
 
-def table(header: Sequence[Content], rows: Iterable[Sequence[Content]], kind: str = "figures") -> Element:
-    """Each row's first cell names it."""
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str = "figures") -> Element:
+    """Cells are text or elements. Each row's first cell names it."""
     body = (tag("tr", tag("th", row[0], scope="row"), *(tag("td", cell) for cell in row[1:])) for row in rows)
     head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in header))) if header else None
     return tag("table", head, tag("tbody", *body), kind=kind)

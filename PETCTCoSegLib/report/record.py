@@ -78,5 +78,6 @@ def _fingerprint(image: sitk.Image, series_uid: str | None) -> str:
     """Tells the image from any other without its path, which may hold a name."""
     grid = Grid.of(image)
     size, spacing = (" x ".join(f"{value:.4g}" for value in values[::-1]) for values in (grid.shape, grid.spacing))
-    text = f"{size} voxels of {spacing} mm; CRC-32 of the values {zlib.crc32(np.ascontiguousarray(Volume.of(image).array).data):08x}"
+    checksum = zlib.crc32(np.ascontiguousarray(Volume.of(image).array).data)
+    text = f"{size} voxels of {spacing} mm; CRC-32 of the values {checksum:08x}"
     return f"{text}; series {series_uid}" if series_uid else text

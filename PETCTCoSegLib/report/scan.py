@@ -135,7 +135,7 @@ def _lesion(found: Measurements, images: Images, index: int) -> Element:
         "section",
         tag("h3", _title(found, index)),
         *(tag("p", warning, kind="warnings") for warning in found.warnings[index]),
-        views and picture(views, f"Three views of {found.names[index]}"),
+        None if views is None else picture(views, f"Three views of {found.names[index]}"),
         tag("dl", *entries, kind="indices"),
         kind="lesion",
         id=f"lesion-{index + 1}",

@@ -58,6 +58,12 @@ class Detection:
         voxels = sum(np.count_nonzero(Volume.of(lesion.pet_mask).array) for lesion in self.lesions)
         return voxels * Volume.of(self.study.pet).grid.voxel_mm3 / 1000
 
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """For a report."""
+        search = f"The lesions were found automatically, and {len(self.set_aside)} other hot spots were set aside."
+        return f"{search} Tracer: {self.tracer_call}", *self.notes
+
     def remove(self, lesion: Lesion) -> Detection:
         if lesion not in self.lesions:
             raise InputError("That is not a lesion of this detection. Give one of its lesions.")
