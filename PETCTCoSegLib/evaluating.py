@@ -65,7 +65,7 @@ def evaluate_cohort(
 ) -> CohortEvaluation:
     """Write each case's figures, and the regression and Bland-Altman plots of their volumes.
 
-    The table has the columns id, mask and reference, and may have reference_2 and so on, label, reference_label and image.
+    The columns are id, mask and reference, and optionally reference_2 and so on, label, reference_label and image.
     """
     require_free(folder, () if overwrite else _COHORT_FILES)
     cases: dict[str, Evaluation] = {}

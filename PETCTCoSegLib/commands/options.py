@@ -71,7 +71,8 @@ def add_study_options(parser: ArgumentParser, prefix: str = "") -> None:
     )
     dicom = parser.add_argument_group(
         f"{title}DICOM",
-        "Choose among series, and enter what the headers lack or have wrong. Weight, height and sex also give SUL to a file in SUV.",
+        "Choose among series, and enter what the headers lack or have wrong. "
+        "Weight, height and sex also give SUL to a file in SUV.",
     )
     dicom.add_argument(f"--{prefix}pet-series", metavar="SERIES", help="its number, description or UID")
     dicom.add_argument(f"--{prefix}anatomy-series", metavar="SERIES", help="likewise, or none for PET alone")

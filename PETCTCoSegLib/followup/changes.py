@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..image.filters import dilate
-from ..image.grid import Grid, Volume, volume_ml
+from ..image.grid import Grid, Volume
 from ..image.resample import mask_on
-from ..image.transforms import inverse_over, move_points, move_points_back
+from ..image.transforms import inverse_over, move_outline, move_points, move_points_back
 from ..measure.indices import peak, values_around
 from ..measure.lesion import Figures, centroid_lps, sul_factor
 from ..measure.patient import Measurements
@@ -59,7 +59,7 @@ def changes_between(baseline: Measurements, follow_up: Measurements, transform: 
             changes.append(Change(status, olds, (), was, bare, None if status == "not scanned" else site))
         elif news and after[news[0]].array.any():
             site, center = (
-                mask_on(after[news[0]], first, transform),
+                _backward(after[news[0]], first, transform),
                 move_points_back(transform, centroid_lps(after[news[0]])),
             )
             status, bare = _at_site(baseline, site, center, "new")
@@ -67,11 +67,15 @@ def changes_between(baseline: Measurements, follow_up: Measurements, transform: 
     return changes
 
 
-def _forward(mask: Volume, grid: Grid, transform: sitk.Transform) -> Volume:
-    if not volume_ml(mask):
-        return mask_on(mask, grid)
-    around = grid.lattice(move_points(transform, mask.grid.corners()), grid.voxel_mm, 4 * grid.voxel_mm)
-    return mask_on(mask, grid, inverse_over(transform, around))
+def _forward(mask: Volume, whole: Grid, transform: sitk.Transform) -> Volume:
+    outline = move_outline(transform, mask.grid)
+    back = inverse_over(transform, whole.lattice(outline, whole.voxel_mm, 4 * whole.voxel_mm))
+    return mask_on(mask, whole.crop(whole.box_around(outline, whole.voxel_mm)), back)
+
+
+def _backward(mask: Volume, whole: Grid, transform: sitk.Transform) -> Volume:
+    outline = move_points_back(transform, mask.grid.corners())
+    return mask_on(mask, whole.crop(whole.box_around(outline, 3 * whole.voxel_mm)), transform)
 
 
 def _widened(site: Volume) -> Volume:

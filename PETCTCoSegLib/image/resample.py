@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from .filters import along_axes, interpolation
 from .grid import Grid, Volume
-from .transforms import jacobian, move_outline, move_points, move_points_back
+from .transforms import jacobian, move_outline, move_points
 
 
 def sample(volume: Volume, grid: Grid, to_volume: sitk.Transform | None = None) -> np.ndarray:
@@ -49,12 +49,12 @@ def sample_mask(mask: Volume, grid: Grid, to_mask: sitk.Transform | None = None)
 
 
 def mask_on(mask: Volume, whole: Grid, to_mask: sitk.Transform | None = None) -> Volume:
-    """Any mask on a crop of a grid, as far as that reaches. A mask that is smaller than a voxel keeps one."""
+    """Any mask on a crop of a grid, as far as that reaches. A mask that is smaller than a voxel keeps one.
+
+    With ``to_mask``, which takes points of the grid to the mask's frame, all of the grid is searched: crop it first.
+    """
     mask = mask.trimmed()
-    outline = mask.grid.corners()
-    if to_mask is not None:
-        outline = move_points_back(to_mask, outline)
-    box = whole.box_around(outline, whole.voxel_mm * (1 if to_mask is None else 3))
+    box = whole.box_around(mask.grid.corners() if to_mask is None else whole.corners(), whole.voxel_mm)
     if 0 in whole.crop(box).shape:
         return Volume(np.zeros((1, 1, 1), bool), whole.crop((slice(0, 1),) * 3))
     covered = sample_mask(mask.reoriented(whole.steps), whole.crop(box), to_mask)
