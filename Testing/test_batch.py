@@ -137,8 +137,8 @@ def test_bad_cases_are_named_and_write_nothing(home, tmp_path, capsys):
     assert (
         all(repr(name) in errors.splitlines()[-1] for name in (*ids, "missing", "cut", "air")) and "\x1b" not in errors
     )
-    assert sorted(os.listdir(out)) == ["=good<b>", "link", "summary.csv"]
-    assert (os.listdir(out.parent), os.listdir(outside)) == (["out"], [])
+    assert sorted(path.name for path in out.iterdir()) == ["=good<b>", "link", "summary.csv"]
+    assert [*out.parent.iterdir(), *outside.iterdir()] == [out]
     first, *others = summary(out)
     assert (first["id"], first["status"]) == ("'=good<b>", "done")
     assert len(others) == 15 and all(row["status"] == "failed" and row["notes"] for row in others)

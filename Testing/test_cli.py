@@ -14,7 +14,15 @@ from PETCTCoSegLib.image.grid import Grid, Volume
 from PETCTCoSegLib.image.structure import ANATOMY_COLOR
 from Testing.phantoms import Balls, holds, overlap_of
 
-RESULTS = {"pet_mask.nii.gz", "anatomy_mask.nii.gz", "lesions.seg.nrrd", "lesions.csv", "overlay.png"}
+RESULTS = {
+    "pet_mask.nii.gz",
+    "anatomy_mask.nii.gz",
+    "lesions.seg.nrrd",
+    "lesions.csv",
+    "patient.csv",
+    "report.html",
+    "overlay.png",
+}
 TWO_LESIONS = ["--click", -20, 5, -25, "--spheres", 20, 0, 25, 4, 18]
 
 

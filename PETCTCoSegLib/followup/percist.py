@@ -31,9 +31,9 @@ class Percist:
 
     @property
     def details(self) -> str:
-        failed, unknown = ([check.name for check in self.checks if check.passed is state] for state in (False, None))
+        unknown = [check.name for check in self.checks if check.passed is None]
         parts = (
-            f"Not met: {'; '.join(failed)}." if failed else "",
+            *(f'The check "{check.name}" failed: {check.detail}.' for check in self.checks if check.passed is False),
             f"The figures alone would give {self.indicated}." if self.indicated != self.category else "",
             self.reason,
             f"Not checked: {'; '.join(unknown)}." if unknown else "",

@@ -8,7 +8,7 @@ from ..image.filters import smooth
 from ..image.grid import Grid, Volume
 from ..image.resample import in_view, sample, sample_mask
 from ..registration.template.recovery import Organ
-from .outlines import outline
+from .drawing import outline
 
 ORGAN_COLOR, LESION_COLOR = (80, 170, 255), (255, 90, 60)
 _PIXELS = 420

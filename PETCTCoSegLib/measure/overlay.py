@@ -1,21 +1,20 @@
 """Pictures of lesions: three views of each, on the anatomy and on PET."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from ..image.grid import Grid, Volume, volume_ml
 from ..image.structure import ANATOMY_COLOR, PET_COLOR
 from ..image.study import Study
 from ..lesion.images import Images
 from ..lesion.result import Lesion
+from .drawing import outline, write
 from .figures import readable
 from .lesion import centroid_lps
-from .outlines import outline
 
-MOST_LESIONS_SHOWN = 20
+MOST_LESIONS_SHOWN, LEAST_VOXELS_ACROSS = 20, 24
 _TILE, _CAPTION = 320, 30
 # The directions, in LPS, in which a view's rows and columns run, and the letters at its top and left edges.
 _VIEWS = {
@@ -38,7 +37,7 @@ def overlay(study: Study, lesions: Sequence[Lesion]) -> Image.Image:
         for name, mask, color in zip(("PET", study.anatomy_kind), masks, (PET_COLOR, ANATOMY_COLOR), strict=False):
             captions.append((f"{name} contour: {volume_ml(mask):.4g} mL", color))
         for column, (text, color) in enumerate(captions):
-            draw.text((column * _TILE + 8, index * height + 6), text, color, font(16))
+            write(draw, (column * _TILE + 8, index * height + 6), text, color, 16)
     return picture
 
 
@@ -47,15 +46,21 @@ def contours_of(study: Study, lesion: Lesion) -> list[Volume]:
     return [Volume.of(mask).trimmed(1) for mask in masks if mask is not None]
 
 
-def three_views(images: Images, masks: Sequence[Volume], black: float | None = None) -> Image.Image:
+def three_views(
+    images: Images, masks: Sequence[Volume], black: float | None = None, width_mm: float = 0.0
+) -> Image.Image:
     """A row for each image. ``masks`` are the PET's and perhaps the anatomy's, and not all empty.
 
-    The PET is drawn black from ``black`` on, or else from the contour's maximum in these views.
+    The PET is drawn black from ``black`` on, or else from the contour's maximum in these views. Each view is at
+    least ``width_mm`` wide.
     """
     drawn = [(side, mask) for side, mask in zip(images.sides, masks, strict=False) if mask.array.any()]
     corners = np.vstack([side.outline_in_work(mask.grid) for side, mask in drawn])
     center = drawn[0][0].point_in_work(_middle(drawn[0][1]))
-    pixel_mm = max(2.6 * np.abs(corners - center).max(), 24 * images.pet.volume.grid.voxel_mm) / _TILE
+    pixel_mm = (
+        max(2.6 * np.abs(corners - center).max(), LEAST_VOXELS_ACROSS * images.pet.volume.grid.voxel_mm, width_mm)
+        / _TILE
+    )
     planes = [_plane(center, pixel_mm, down, right) for down, right, _ in _VIEWS.values()]
     inside = [
         np.hstack([_as_seen(side.coverage(mask.upright(), plane), plane) >= 0.5 for plane in planes])
@@ -76,11 +81,6 @@ def three_views(images: Images, masks: Sequence[Volume], black: float | None = N
         draw.bitmap((0, 0), Image.fromarray(np.vstack([outline(mask)] * len(rows))), color)
     _annotate(draw, windows, pixel_mm)
     return picture
-
-
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
 
 
 def _middle(mask: Volume) -> np.ndarray:
@@ -118,15 +118,12 @@ def _span(*ends: float) -> str:
 
 
 def _annotate(draw: ImageDraw.ImageDraw, windows: list[str], pixel_mm: float) -> None:
-    def write(x: float, y: float, text: str, anchor: str) -> None:
-        draw.text((x, y), text, "white", font(14), anchor, stroke_width=2, stroke_fill="black")
-
     for column, (*_, (top, left)) in enumerate(_VIEWS.values()):
-        write((column + 0.5) * _TILE, 12, top, "mm")
-        write(column * _TILE + 12, _TILE / 2, left, "mm")
+        write(draw, ((column + 0.5) * _TILE, 12), top, anchor="mm")
+        write(draw, (column * _TILE + 12, _TILE / 2), left, anchor="mm")
     for row, window in enumerate(windows, start=1):
-        write(6, row * _TILE - 6, window, "ld")
+        write(draw, (6, row * _TILE - 6), window, anchor="ld")
     bar_mm = 10.0 ** np.floor(np.log10(0.6 * _TILE * pixel_mm))
     right, y = len(_VIEWS) * _TILE - 10, len(windows) * _TILE - 10
     draw.rectangle((right - bar_mm / pixel_mm, y - 4, right, y), "white", "black")
-    write(right, y - 7, f"{bar_mm:g} mm", "rd")
+    write(draw, (right, y - 8), f"{bar_mm:g} mm", anchor="rd")

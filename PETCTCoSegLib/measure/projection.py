@@ -13,8 +13,7 @@ from ..image.resample import sample_mask, thinned
 from ..image.structure import PET_COLOR
 from ..image.study import Study
 from ..wholebody.body import tissue_level
-from .outlines import outline
-from .overlay import font
+from .drawing import outline, write
 
 OTHER_COLOR = (70, 140, 255)
 _LONGEST_PIXELS, _ZOOM = 320, 3
@@ -39,7 +38,7 @@ class Projection:
     def with_outlines(self, lesions: Sequence[Volume], others: Labelled = ()) -> Image.Image:
         """Lesions are numbered from 1."""
         grid, picture = self.grid, self.grey.convert("RGB")
-        draw = ImageDraw.Draw(picture)
+        draw, size = ImageDraw.Draw(picture), max(picture.width // 60, 18)
         marks = [(*other, OTHER_COLOR) for other in others]
         for label, mask, color in (*marks, *((str(n), mask, PET_COLOR) for n, mask in enumerate(lesions, start=1))):
             box = grid.box_around(mask.grid.corners())
@@ -50,9 +49,12 @@ class Projection:
                 shadow = (covered >= 0.5 * covered.max()).any(axis)[::-1].repeat(_ZOOM, 0).repeat(_ZOOM, 1)
                 x, y = _ZOOM * first_column, _ZOOM * (grid.shape[0] - box[0].stop)
                 draw.bitmap((x, y), Image.fromarray(outline(shadow)), color)
-                draw.text((x + shadow.shape[1], y), label, color, font(15), stroke_width=2, stroke_fill="black")
-        for letter, x in (("R", 6), ("A", _ZOOM * grid.shape[2] + 6)):
-            draw.text((x, picture.height // 2), letter, "black", font(15), stroke_width=2, stroke_fill="white")
+                rows, columns = np.nonzero(shadow)
+                if label:
+                    write(draw, (x + columns.max() + 5, y + rows[columns.argmax()]), label, color, size, "lm")
+        for letter, x in (("R", 0), ("A", _ZOOM * grid.shape[2])):
+            draw.line((x, 0, x, picture.height), "white", 4)
+            write(draw, (x + 8, picture.height // 2), letter, size=size)
         return picture
 
 

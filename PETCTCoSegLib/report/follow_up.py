@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from ..followup.changes import Change
 from ..followup.comparison import Comparison
 from ..followup.percist import CATEGORIES
+from ..image.grid import Volume
 from ..lesion.images import Images
 from ..measure.figures import readable
 from ..measure.lesion import Figures
-from ..measure.overlay import contours_of, three_views
+from ..measure.overlay import LEAST_VOXELS_ACROSS, contours_of, three_views
 from ..measure.patient import Measurements
 from .page import Content, document, picture, table, tag, warning_box
 from .record import repeat_table, run_facts, scan_facts, transform_text
@@ -107,19 +110,26 @@ def _checks(found: Comparison) -> list[Content]:
 
 
 def _lesion(found: Comparison, change: Change, titles: Sequence[str]) -> Element:
-    """In one window where the units allow it, so that a response shows."""
-    shared = max(side["pet_max"] or 0 for side in (change.before, change.after)) if found.uptake_compares else None
-    sides = zip((found.baseline, found.follow_up), (change.baseline, change.follow_up), titles, strict=True)
-    views = [tag("div", *_views(scan, indices, change, title, shared)) for scan, indices, title in sides]
+    """At one scale, and in one window where the units allow it, so that a response shows."""
+    scans = found.baseline, found.follow_up
+    sides = list(map(_shown, scans, (change.baseline, change.follow_up), [change.site] * 2, titles))
+    black = max(side["pet_max"] or 0 for side in (change.before, change.after)) if found.uptake_compares else None
+    width_mm = max(
+        max(1.7 * np.ptp(mask.grid.corners(), axis=0).max(), LEAST_VOXELS_ACROSS * mask.grid.voxel_mm)
+        for shown in sides
+        for masks in shown.values()
+        for mask in masks
+    )
+
+    def column(scan: Measurements, shown: dict[str, list[Volume]]) -> Element:
+        views = {text: three_views(Images.of(scan.study), masks, black, width_mm) for text, masks in shown.items()}
+        return tag("div", *(picture(view, f"Three views: {text}", text) for text, view in views.items()))
+
     heading = " \u2192 ".join(name or "none" for name in found.names(change)) + f": {found.finding(change)}"
-    return tag("section", tag("h3", heading), tag("div", *views, kind="pair"), kind="lesion")
+    return tag("section", tag("h3", heading), tag("div", *map(column, scans, sides), kind="pair"), kind="lesion")
 
 
-def _views(
-    scan: Measurements, indices: Sequence[int], change: Change, title: str, black: float | None
-) -> list[Element]:
-    shown = {f"{title}, {scan.names[index]}": contours_of(scan.study, scan.lesions[index]) for index in indices}
-    if not indices and change.site is not None:
-        shown = {f"{title}, the same site": [change.site]}
-    images = Images.of(scan.study)
-    return [picture(three_views(images, masks, black), f"Three views: {text}", text) for text, masks in shown.items()]
+def _shown(scan: Measurements, indices: Sequence[int], site: Volume | None, title: str) -> dict[str, list[Volume]]:
+    if not indices and site is not None:
+        return {f"{title}, the same site": [site]}
+    return {f"{title}, {scan.names[index]}": contours_of(scan.study, scan.lesions[index]) for index in indices}

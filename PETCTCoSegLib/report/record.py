@@ -31,7 +31,7 @@ def scan_facts(study: Study, identify: bool, tracer: str = "") -> list[Fact]:
     if suv is not None:
         known = (("weight", suv.weight_kg, "kg"), ("activity", suv.dose_mbq, "MBq"), ("uptake", suv.uptake_min, "min"))
         if given := [f"{name} {readable(float(value))} {unit}" for name, value, unit in known if value]:
-            facts.append(("Injection", ", ".join(given)))
+            facts.append(("Basis of SUV", ", ".join(given)))
     return [*facts, ("Anatomy", study.anatomy_kind or "none")]
 
 

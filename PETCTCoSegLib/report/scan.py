@@ -32,7 +32,7 @@ def scan_report(found: Measurements, case: str, identify: bool, command: str, no
         "PET lesion report",
         case,
         table((), scan_facts(found.study, identify), "facts"),
-        tag("div", *(_tile(found, key) for key in _TILES if found.totals[key] is not None), kind="tiles"),
+        tag("div", *(_tile(found, key) for key in _TILES if _has_tile(found, key)), kind="tiles"),
         warning_box([*notes, *warnings_of(found)]),
         tag("h2", "Overview"),
         overview(found),
@@ -79,6 +79,10 @@ def legend(found: Measurements) -> list[Content]:
 
 def column_head(figure: Figure) -> Element:
     return tag("span", figure.label, tag("small", figure.unit))
+
+
+def _has_tile(found: Measurements, key: str) -> bool:
+    return key == "lesion_count" or bool(found.totals[key])
 
 
 def _tile(found: Measurements, key: str) -> Element:

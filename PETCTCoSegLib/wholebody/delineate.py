@@ -15,6 +15,7 @@ from ..lesion.prompts import Click, Point, as_point
 from ..lesion.result import Lesion
 
 _BEYOND_ANATOMY = "It lies outside the anatomical image, and was contoured on PET alone."
+_MADE_BY = "a region that the whole-body search found"
 
 
 def pet_alone(study: Study) -> Study:
@@ -47,12 +48,12 @@ def from_mask(study: Study, region: Volume, others: Sequence[Lesion] = (), same:
     if same is not None and np.array_equal(whole.array, mask.array):
         return same
     if study.anatomy is None:
-        return Lesion(mask.to_image(), None)
+        return Lesion(mask.to_image(), None, made_by=_MADE_BY)
     if not _anatomy_shows(study, grid.to_lps(np.argwhere(mask.array).mean(axis=0))):
-        return Lesion(mask.to_image(), None, (_BEYOND_ANATOMY,))
+        return Lesion(mask.to_image(), None, (_BEYOND_ANATOMY,), made_by=_MADE_BY)
     images = Images.of(study)
     carried = images.carry(mask.upright(), *images.sides).reoriented(Grid.of(study.anatomy).steps)
-    return Lesion(mask.to_image(), carried.to_image())
+    return Lesion(mask.to_image(), carried.to_image(), made_by=_MADE_BY)
 
 
 def peak_of(pet: Volume, mask: Volume) -> tuple[Point, float]:

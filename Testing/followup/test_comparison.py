@@ -12,7 +12,7 @@ from skimage.metrics import structural_similarity
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.cli import main
 from PETCTCoSegLib.measure.similarity import cw_ssim
-from Testing.followup.scans import LIVER_RAS, USUAL, A, B, C, scan, trunk
+from Testing.followup.scans import GRID, LIVER_RAS, USUAL, A, B, C, scan, trunk
 from Testing.io.scanner import HALF_LIFE_S, SUV_PER_BQ_ML, save_image
 
 
@@ -41,7 +41,7 @@ def test_lesions_are_matched_across_a_new_position_on_the_table(how):
             np.linalg.norm(
                 np.subtract(found.registration.transform.TransformPoint(point), motion.TransformPoint(point))
             )
-            < 3
+            < GRID.voxel_mm
         )
     assert found.follow_up.liver.mean == pytest.approx(2.2, abs=0.1) and "carried" in found.notes[0]
     assert found.percent("pet_volume_ml", found.changes[0]) == pytest.approx(100 * ((10 / 14) ** 3 - 1), abs=8)

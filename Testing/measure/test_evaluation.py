@@ -40,7 +40,7 @@ def test_consensus_is_that_of_simpleitk_on_a_wide_image_and_finds_the_odd_reader
     found = coseg.consensus(readers(wide))
     assert coseg.evaluate(found.mask, sitk.STAPLE(readers(wide)) >= 0.5).dice == 1
     assert np.argmin(found.sensitivities) == np.argmin(found.specificities) == 4
-    assert coseg.evaluate(readers()[0], readers()).dice > 0.94
+    assert coseg.evaluate(found.mask, readers(wide)).dice == 1
 
 
 def test_consensus_does_not_depend_on_the_field_of_view_or_the_order_of_axes():
