@@ -1,31 +1,56 @@
 """What an image must be before it is contoured."""
 
+import itertools
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
 from ..errors import InputError
-from .grid import Grid, Volume
+from .grid import Grid, Volume, blank_image
 from .study import AnatomyKind, Study
+
+VOXEL_RANGE_MM = (1e-3, 200)
+FARTHEST_MM = 1e6
 
 
 def scalar_volume(image: sitk.Image, name: str) -> sitk.Image:
     """``image`` as one 3D volume of real numbers on right-angled axes."""
-    is_view = isinstance(image, Volume)
-    size = image.grid.shape[::-1] if is_view else image.GetSize()
-    frames = 1 if is_view else int(np.prod(size[3:])) * image.GetNumberOfComponentsPerPixel()
+    if isinstance(image, Volume):
+        require_one_volume(image.grid.shape[::-1], 1, name)
+    else:
+        size = image.GetSize()
+        require_one_volume(size[:3], math.prod(size[3:]) * image.GetNumberOfComponentsPerPixel(), name)
+        if "complex" in image.GetPixelIDTypeAsString():
+            raise InputError(f"The {name} holds complex numbers. Save its magnitude.")
+        if len(size) > 3:
+            image = image[(slice(None),) * 3 + (0,) * (len(size) - 3)]
+        if "vector" in image.GetPixelIDTypeAsString():
+            image = sitk.VectorIndexSelectionCast(image, 0)
+    require_sound(Grid.of(image), name)
+    return image
+
+
+def require_one_volume(size: Sequence[int], frames: int, name: str) -> None:
     if frames > 1:
         raise InputError(f"The {name} is 4D, with {frames} frames or channels. Save the one that you mean as 3D.")
-    if len(size) < 3 or min(size[:3]) < 2:
-        raise InputError(f"The {name} is a single slice, of size {size}. A 3D volume is needed.")
-    if len(size) > 3:
-        image = image[(slice(None),) * 3 + (0,) * (len(size) - 3)]
-    if not is_view and "vector" in image.GetPixelIDTypeAsString():
-        image = sitk.VectorIndexSelectionCast(image, 0)
-    direction = Grid.of(image).steps / Grid.of(image).spacing
+    if len(size) < 3 or min(size) < 2:
+        raise InputError(f"The {name} is a single slice, of size {tuple(size)}. A 3D volume is needed.")
+
+
+def require_sound(grid: Grid, name: str) -> None:
+    """Sizes and a place that a scanner could have given, and right angles."""
+    low, high = VOXEL_RANGE_MM
+    if not (np.abs([grid.origin, *grid.steps]) < FARTHEST_MM).all():
+        raise InputError(f"The position or voxel size of the {name} is damaged. Export it again.")
+    if not low <= grid.spacing.min() <= grid.spacing.max() <= high:
+        size = " x ".join(f"{mm:.3g}" for mm in grid.spacing[::-1])
+        raise InputError(f"The {name} has voxels of {size} mm, outside {low:g} to {high:g} mm. Check its units.")
+    direction = grid.steps / grid.spacing
     if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-3):
-        raise InputError(f"The {name}'s axes are sheared, as by a gantry tilt. Resample it to right angles.")
-    return image
+        raise InputError(f"The axes of the {name} are sheared, as by a gantry tilt. Resample it to right angles.")
 
 
 def fill_missing(image: sitk.Image, name: str) -> tuple[sitk.Image, int]:
@@ -35,19 +60,40 @@ def fill_missing(image: sitk.Image, name: str) -> tuple[sitk.Image, int]:
     lowest value. A wider hole inside the image could hide part of a lesion, and is refused.
     """
     volume = Volume.of(image)
-    if volume.array.dtype.kind != "f" or np.isfinite([volume.array.min(), volume.array.max()]).all():
+    if volume.array.dtype.kind != "f" or all(np.isfinite(plane).all() for plane in volume.array):
         return image, 0
-    known = np.isfinite(volume.array)
-    if not known.any():
+    wide = ndimage.minimum_filter(~np.isfinite(volume.array), 3)
+    if wide.all():
         raise InputError(f"Every voxel of the {name} is NaN or infinite. Export it again.")
-    wide = ~ndimage.maximum_filter(known, 3)
-    if (wide & ndimage.binary_fill_holes(~wide)).any():
+    if _has_inner_part(wide):
         raise InputError(f"The {name} has a block of NaN or infinite voxels inside it. Export it again.")
-    values = np.where(known, volume.array, 0)
-    thin = ~known & ~wide
-    values[thin] = ndimage.uniform_filter(values, 3)[thin] / ndimage.uniform_filter(known.astype(np.float32), 3)[thin]
-    values[wide] = volume.array[known].min()
-    return Volume(values, volume.grid).to_image(), int(known.size - np.count_nonzero(known))
+    lowest = min(plane.min(initial=np.inf, where=np.isfinite(plane)) for plane in volume.array)
+    filled, values = blank_image(volume.grid, volume.array.dtype)
+    count = 0
+    for index, plane in enumerate(volume.array):
+        missing = ~np.isfinite(plane)
+        values[index] = np.where(missing, lowest, plane)
+        rows, columns = np.nonzero(missing & ~wide[index])
+        values[index, rows, columns] = _mean_around(volume.array, index, rows, columns)
+        count += int(np.count_nonzero(missing))
+    return filled, count
+
+
+def _has_inner_part(mask: np.ndarray) -> bool:
+    labels, count = ndimage.label(mask)
+    faces = [np.moveaxis(labels, axis, 0)[[0, -1]].ravel() for axis in range(3)]
+    return np.count_nonzero(np.unique(np.concatenate(faces))) < count
+
+
+def _mean_around(array: np.ndarray, index: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Of the finite neighbours of some voxels in one slice."""
+    total, known = np.zeros(len(rows)), np.zeros(len(rows))
+    for steps in itertools.product((-1, 0, 1), repeat=3):
+        places = zip((index, rows, columns), steps, array.shape, strict=True)
+        near = array[tuple(np.clip(place + step, 0, size - 1) for place, step, size in places)]
+        total += np.nan_to_num(near, posinf=0, neginf=0)
+        known += np.isfinite(near)
+    return total / known
 
 
 def guess_anatomy_kind(image: sitk.Image) -> AnatomyKind:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 Box = tuple[slice, ...]
 
@@ -160,19 +160,31 @@ class Volume:
 
     def to_image(self) -> sitk.Image:
         image = sitk.GetImageFromArray(np.ascontiguousarray(self.array, np.uint8 if self.array.dtype == bool else None))
-        origin, spacing, direction = self.grid.sitk_geometry()
-        image.SetOrigin(origin)
-        image.SetSpacing(spacing)
-        image.SetDirection(direction)
-        return image
+        return _placed(image, self.grid)
 
 
 class _Buffer:
     """SimpleITK's own array views dangle once their image is collected."""
 
-    def __init__(self, image: sitk.Image) -> None:
+    def __init__(self, image: sitk.Image, writable: bool = False) -> None:
         self._image = image
-        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
+        interface = sitk.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], not writable)}
+
+
+def blank_image(grid: Grid, dtype: DTypeLike) -> tuple[sitk.Image, np.ndarray]:
+    """An image of zeros, and a view to fill it through before it is shared. That spares a copy of a whole scan."""
+    pixel_type = sitk.GetImageFromArray(np.zeros((1, 1, 1), dtype)).GetPixelID()
+    image = _placed(sitk.Image([int(size) for size in grid.shape[::-1]], pixel_type), grid)
+    return image, np.asarray(_Buffer(image, writable=True))
+
+
+def _placed(image: sitk.Image, grid: Grid) -> sitk.Image:
+    origin, spacing, direction = grid.sitk_geometry()
+    image.SetOrigin(origin)
+    image.SetSpacing(spacing)
+    image.SetDirection(direction)
+    return image
 
 
 def volume_ml(mask: Volume) -> float:
