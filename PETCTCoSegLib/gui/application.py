@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 
 from ..errors import InputError
-from ..scene import i18n
+from ..scene import i18n, jobs
 from ..scene.contouring import Workspace
 
 ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2 threadpoolctl>=3.1"
@@ -39,6 +39,7 @@ def _file_of_instance(uid: str) -> str:
 def close_workspace() -> None:
     """Before the widgets that listen to it are destroyed: on quitting, and when the module is reloaded."""
     if workspace.cache_info().currsize:
+        jobs.end_all()
         workspace().close()
         workspace.cache_clear()
 

@@ -23,9 +23,9 @@ class ContourControls:
     def __init__(self, session: Session, layout: Any, more_keys: dict[str, Callable[[], None]]) -> None:
         self._session = session
         self.tools = Tools(session)
-        self.preview = Preview(session, self.tools)
+        self.preview = Preview(session)
         self.ui = ui = load_ui("Controls", layout)
-        self.progress = ProgressRow(session.runner, layout)
+        self.progress = ProgressRow(session.runner, layout, is_live=lambda: session.dragging)
         self._pointers = SlicePointers(self.tools)
         self._shortcuts = Shortcuts({"Return": self._accept, "Enter": self._accept, **more_keys})
         self._tool_buttons = {tool: getattr(ui, f"{tool.value}_button") for tool in Tool}
@@ -40,7 +40,7 @@ class ContourControls:
         ui.cancel_button.connect("clicked()", session.cancel)
         ui.undo_button.connect("clicked()", session.undo)
         session.changed.connect(self._update)
-        self.tools.dragged.connect(self._update_radii)
+        session.dragged.connect(self._update_radii)
         self._update()
 
     def enable(self, wanted: bool) -> None:
@@ -86,7 +86,7 @@ class ContourControls:
         summary = " ".join([_("Preview:"), *legend]) if legend else _("Contouring…") if session.busy else ""
         ui.summary_label.text = " · ".join(filter(None, (summary, method)))
         ui.hint_label.text = "\n".join(filter(None, (session.news, self.tools.hint())))
-        warnings = (session.problem, *(session.lesion.warnings if session.lesion else ()))
+        warnings = (session.problem, *(session.latest.warnings if session.latest else ()))
         ui.warning_label.text = "\n".join(filter(None, warnings))
         ui.warning_label.visible = any(warnings)
 

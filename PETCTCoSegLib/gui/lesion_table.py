@@ -5,21 +5,20 @@ from functools import partial
 from typing import Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
+from ..scene.contours import Color
 from ..scene.lesion_list import LesionList, Row
 from ..scene.lesions import StoredLesion
-from ..scene.masks import Segment
 from ..scene.preview import format_ml
-from .widgets import Deferred, as_tooltip, enable_unless, load_ui, quiet, with_consent
+from .widgets import Deferred, enable_unless, load_ui, show_rows, warned_item, with_consent
 
 
 class LesionTable:
     def __init__(self, lesions: LesionList, layout: Any, go_to: Callable[[StoredLesion], None]) -> None:
         self._lesions, self._go_to = lesions, go_to
         self._rows: list[Row] = []
-        self._shown: list[tuple] | None = None
+        self._shown: list[Row] = []
         self.ui = ui = load_ui("Lesions", layout)
         self._table = table = ui.lesion_table
         table.verticalHeader().hide()
@@ -51,26 +50,13 @@ class LesionTable:
         self._lesions.redo(self._selected())
 
     def _renamed(self, row: int, _column: int) -> None:
-        self._shown = None  # a refused name must not stay in the cell
+        self._shown = []  # a refused name must not stay in the cell
         self._lesions.rename(self._rows[row].lesion, self._table.item(row, 0).text())
 
     def _update(self) -> None:
         selected, self._rows = self._selected(), self._lesions.rows()
-        shown = [
-            (row, row.lesion.name, row.lesion.warnings, [segment.vtk.GetColor() for segment in row.lesion.segments])
-            for row in self._rows
-        ]
-        if shown != self._shown:
-            self._shown = shown
-            with quiet(self._table) as table:
-                table.clearSelection()
-                table.rowCount = len(self._rows)
-                for index, row in enumerate(self._rows):
-                    table.setItem(index, 0, _name_item(row.lesion))
-                    table.setItem(index, 1, _size_item(row.lesion.pet, row.pet_ml))
-                    table.setItem(index, 2, _size_item(row.lesion.anatomy, row.anatomy_ml))
-                    if selected and selected.id == row.lesion.id:
-                        table.selectRow(index)
+        show_rows(self._table, self._shown, self._rows, _items, lambda row: selected and row.lesion.id == selected.id)
+        self._shown = self._rows
         self._update_buttons()
 
     def _update_buttons(self) -> None:
@@ -80,17 +66,14 @@ class LesionTable:
         enable_unless(self.ui.delete_button, reason)
 
 
-def _name_item(lesion: StoredLesion) -> Any:
-    item = qt.QTableWidgetItem(lesion.name)
-    item.setToolTip(as_tooltip("\n".join((lesion.name, *lesion.warnings))))
-    if lesion.warnings:
-        item.setIcon(slicer.app.style().standardIcon(qt.QStyle.SP_MessageBoxWarning))
-    return item
+def _items(row: Row) -> list[Any]:
+    sizes = map(_size_item, row.colors, (row.pet_ml, row.anatomy_ml))
+    return [warned_item(row.name, row.name, row.warnings), *sizes]
 
 
-def _size_item(segment: Segment | None, size_ml: float | None) -> Any:
+def _size_item(color: Color | None, size_ml: float | None) -> Any:
     item = qt.QTableWidgetItem("" if size_ml is None else format_ml(size_ml))
     item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
-    if segment is not None:
-        item.setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*segment.vtk.GetColor()))
+    if color is not None:
+        item.setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*color))
     return item

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from ..image.uptake import SuvInputs
 from ..scene.preparation import Preparation, Status
 from ..scene.session import Session
-from .progress import ProgressRow
+from .progress import Pacer, ProgressRow
 from .widgets import Deferred, enable_unless, load_ui, show_text, with_consent
 
 _AROUND_LESION = "lesion"
@@ -23,6 +23,7 @@ class PreparationControls:
         self._filled: tuple = ()
         self.ui = ui = load_ui("Preparation", layout)
         self.progress = ProgressRow(preparation.runner, layout)
+        self._head_start = Pacer(preparation.head_start.runner, ui.form)
         self.fields = {each.name: getattr(ui, f"{each.name}_field") for each in fields(SuvInputs)}
         for field in self.fields.values():
             field.connect("returnPressed()", ui.apply_button.click)

@@ -22,6 +22,7 @@ class ReadingControls:
         self.more_outlines: list[Callable[[], Node | None]] = []
         """Each gives a further segmentation to outline on the MIP, or None."""
         self._mip_view: Any = None
+        self._mip_is_held = False
         self._pointer: Pointer | None = None
         self._outlines: mip.Outlines | None = None
         self.ui = ui = load_ui("Reading", layout)
@@ -37,6 +38,7 @@ class ReadingControls:
         watcher.closing.connect(self.reading.clear)
         # Drawing would slow the work down, and the reader is now looking at the slices.
         session.runner.started.connect(lambda: self._rotate(False))
+        session.changed.connect(self._hold_mip)
         slicer.app.layoutManager().connect("layoutChanged(int)", self._update_soon)
         self._update_soon()
 
@@ -71,6 +73,12 @@ class ReadingControls:
     def _rotate(self, wanted: bool) -> None:
         self.reading.rotate(wanted)
         self.ui.rotate_button.checked = self.reading.rotating
+
+    def _hold_mip(self) -> None:
+        """Each move of a sphere would have the whole scan projected again."""
+        if self._mip_view is not None and self._session.dragging != self._mip_is_held:
+            self._mip_is_held = self._session.dragging
+            self._mip_view.setRenderPaused(self._mip_is_held)
 
     def _lung_window(self, wanted: bool) -> None:
         display.set_window(self._session.anatomy, *(LUNG_HU if wanted else SOFT_TISSUE_HU))

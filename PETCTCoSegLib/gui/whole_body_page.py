@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from ..errors import InputError
@@ -17,7 +16,7 @@ from ..scene.whole_body import Row, WholeBody
 from .detector_choices import DetectorChoices
 from .progress import ProgressRow
 from .views import SlicePointers
-from .widgets import Deferred, as_tooltip, enable_unless, load_ui, quiet, show_text
+from .widgets import Deferred, enable_unless, load_ui, quiet, show_rows, show_text, warned_item
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -47,7 +46,7 @@ class WholeBodyPage:
         ui.undo_button.connect("clicked()", self._undo)
         panel.views.more_outlines.append(body.set_aside_node)
         watcher = panel.workspace.watcher
-        for signal in (panel.session.changed, watcher.segments_changed, watcher.volume_edited):
+        for signal in (panel.session.changed, watcher.segments_changed, watcher.volume_edited, watcher.volume_moved):
             signal.connect(self._update_soon)
 
     def set_active(self, active: bool) -> None:
@@ -89,10 +88,10 @@ class WholeBodyPage:
 
     def _update(self) -> None:
         session, body, ui = self._session, self.body, self.ui
-        if not self._active:
-            return
         if session.pet is not self._pet:  # a stated tracer belongs to one scan
             self._pet, ui.tracer_box.currentIndex = session.pet, 0
+        if not self._active and session.pet is not None:  # without a PET the lists are emptied, which frees the scans
+            return
         if ui.add_button.checked:
             body.accept_click()
         self._pointers.enable(ui.add_button.checked)
@@ -147,24 +146,17 @@ class _Table:
             table.clearSelection()
 
     def show(self, rows: list[Row], is_suv: bool) -> None:
-        if (rows, is_suv) == (self._rows, self._is_suv):
-            return
-        selected, self._rows, self._is_suv = self.selected, rows, is_suv
-        with quiet(self._table) as table:
-            table.clearSelection()
+        if is_suv != self._is_suv:
+            self._is_suv = is_suv
             uptake = (_("SUVmax"), _("TLG, g")) if is_suv else (_("Max, not SUV"), _("Burden"))
-            table.setHorizontalHeaderLabels([self._title, _("mL"), *uptake])
-            table.horizontalHeaderItem(3).setToolTip(_("The volume times the mean uptake."))
-            table.rowCount = len(rows)
-            for index, row in enumerate(rows):
-                name = qt.QTableWidgetItem(row.name)
-                name.setToolTip(as_tooltip("\n".join((row.lesion.name, *row.lesion.warnings))))
-                if row.lesion.warnings:
-                    name.setIcon(slicer.app.style().standardIcon(qt.QStyle.SP_MessageBoxWarning))
-                table.setItem(index, 0, name)
-                for column, value in enumerate((row.volume_ml, row.peak, row.burden), start=1):
-                    figure = qt.QTableWidgetItem(format_ml(value))
-                    figure.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
-                    table.setItem(index, column, figure)
-                if row.lesion == selected:
-                    table.selectRow(index)
+            self._table.setHorizontalHeaderLabels([self._title, _("mL"), *uptake])
+            self._table.horizontalHeaderItem(3).setToolTip(_("The volume times the mean uptake."))
+        selected, shown, self._rows = self.selected, self._rows, rows
+        show_rows(self._table, shown, rows, _items, lambda row: row.lesion == selected)
+
+
+def _items(row: Row) -> list[Any]:
+    figures = [qt.QTableWidgetItem(format_ml(value)) for value in (row.volume_ml, row.peak, row.burden)]
+    for figure in figures:
+        figure.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
+    return [warned_item(row.name, row.lesion.name, row.warnings), *figures]

@@ -1,7 +1,7 @@
 """Small helpers for widgets."""
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -49,6 +49,40 @@ def scroll_to(widget: Any) -> None:
 def as_tooltip(text: str) -> str:
     """Qt would take markup in the user's text for its own."""
     return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>"
+
+
+def warned_item(text: str, title: str, warnings: Sequence[str]) -> Any:
+    """A table's cell, with a sign if there are warnings. Its tooltip holds the title and those."""
+    item = qt.QTableWidgetItem(text)
+    item.setToolTip(as_tooltip("\n".join((title, *warnings))))
+    if warnings:
+        item.setIcon(slicer.app.style().standardIcon(qt.QStyle.SP_MessageBoxWarning))
+    return item
+
+
+def show_rows(
+    table: Any, shown: Sequence, rows: Sequence, items_of: Callable[[Any], list], is_selected: Callable[[Any], object]
+) -> None:
+    """Bring a table from the rows that it shows to others, rewriting only those between the equal ends."""
+    if shown == rows and table.rowCount == len(rows):
+        return
+    first = _equal_at_start(shown, rows)
+    last = _equal_at_start(shown[first:][::-1], rows[first:][::-1])
+    with quiet(table):
+        table.clearSelection()
+        while table.rowCount != len(rows):
+            (table.insertRow if table.rowCount < len(rows) else table.removeRow)(first)
+        for index, row in enumerate(rows):
+            for column, item in enumerate(items_of(row) if first <= index < len(rows) - last else ()):
+                table.setItem(index, column, item)
+            if is_selected(row):
+                table.selectRow(index)
+
+
+def _equal_at_start(a: Sequence, b: Sequence) -> int:
+    return next(
+        (index for index, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1]), min(len(a), len(b))
+    )
 
 
 @contextmanager

@@ -8,14 +8,15 @@ from typing import Any
 
 from ..errors import InputError
 from ..image.grid import Volume, ras_to_lps
-from ..lesion.prompts import Click
+from ..lesion.prompts import Click, Point
+from ..lesion.result import Lesion
 from ..wholebody.delineate import on_pet_grid
 from ..wholebody.options import Progress, unreported
 from ..wholebody.result import Detection
 from . import contours, lesions, masks, set_aside, studies
 from .contouring import Workspace
 from .i18n import tr as _
-from .lesions import DETECTED_TAG
+from .lesions import DETECTED_TAG, StoredLesion
 from .masks import Segment
 from .nodes import Node, present
 from .recipe import Recipe
@@ -44,39 +45,72 @@ class Search:
         pet, anatomy = self._pet, self._anatomy
         if not (present(pet) and present(anatomy or pet)) or self._state != studies.state_of(pet, anatomy):
             raise InputError(_("The images changed during the search. Search again."))
-        self._clear_earlier()
-        decided = [*lesions.lesions_of(pet), *(spot.lesion for spot in set_aside.spots_of(pet))]
-        held = [mask for lesion in decided if lesion.pet and (mask := self._cache.of(lesion.pet, pet))]
+        earlier, kept, removed = self._earlier()
+        held = [mask for lesion in (*kept, *removed) if lesion.pet and (mask := self._cache.of(lesion.pet, pet))]
+        taken = [lesion.pet for lesion in (*kept, *removed)]
+
+        def is_free(point: Point) -> bool:
+            return not any(mask.at(ras_to_lps(point)) for mask in held)
+
+        # All that can be refused comes before the first change.
+        new = []
         for lesion in found.lesions:
             mask = Volume.of(lesion.pet_mask)
-            peak = set_aside.hottest(pet, mask)
-            free = set_aside.unclaimed(mask, [other.pet for other in decided], pet, self._cache)
-            if free is not None and not any(other.at(ras_to_lps(peak)) for other in held):
-                stored = lesions.store(pet, anatomy, Recipe(Click(peak)), replace(lesion, pet_mask=free.to_image()))
+            peak, free = set_aside.hottest(pet, mask), set_aside.unclaimed(mask, taken, pet, self._cache)
+            if free is not None and is_free(peak):
+                new.append((peak, replace(lesion, pet_mask=free.to_image())))
+        lesions.require_room(len(kept) + len(new))
+        spots = [
+            (on_pet_grid(found.study, spot.region), spot.reason) for spot in found.set_aside if is_free(spot.peak_ras)
+        ]
+        self._replace(earlier, new, spots)
+        self._store_organs(found)
+        node = set_aside.ensure_node(pet, pet, set_aside.SET_ASIDE_ROLE)
+        node.SetAttribute(SUMMARY_ATTRIBUTE, " ".join((str(found.tracer_call), *found.notes)))
+        node.SetAttribute(f"{SUMMARY_ATTRIBUTE}.Sure", "true" if found.tracer_call.sure else "false")
+
+    def _earlier(self) -> tuple[list[StoredLesion], list[StoredLesion], list[StoredLesion]]:
+        """What the last search left untouched, the reader's lesions, and those that the reader removed."""
+        untouched: list[StoredLesion] = []
+        kept: list[StoredLesion] = []
+        removed: list[StoredLesion] = []
+        for lesion in lesions.lesions_of(self._pet):
+            (untouched if lesion.segments[0].tag(DETECTED_TAG) == _signature(lesion) else kept).append(lesion)
+        for spot in set_aside.spots_of(self._pet):
+            (removed if spot.reason == set_aside.REMOVED else untouched).append(spot.lesion)
+        return untouched, kept, removed
+
+    def _replace(
+        self, earlier: list[StoredLesion], new: list[tuple[Point, Lesion]], spots: list[tuple[Volume, str]]
+    ) -> None:
+        pet, anatomy = self._pet, self._anatomy
+        if new:
+            contours.ensure_node(pet, pet)
+        if any(lesion.anatomy_mask is not None for _peak, lesion in new):
+            contours.ensure_node(pet, anatomy)
+        set_aside.ensure_node(pet, pet, set_aside.SET_ASIDE_ROLE)
+        nodes = [*contours.contour_nodes(pet), *set_aside.nodes_for(pet, set_aside.SET_ASIDE_ROLE)]
+        # In two steps: told of both at once, the slice views' selectors would hide a new segment.
+        with contours.changing(nodes):
+            contours.remove([segment for lesion in earlier for segment in lesion.segments])
+        with contours.changing(nodes):
+            for peak, lesion in new:
+                stored = lesions.store(pet, anatomy, Recipe(Click(peak)), lesion)
                 stored.segments[0].vtk.SetTag(DETECTED_TAG, _signature(stored))
-        for spot in found.set_aside:
-            if not any(other.at(ras_to_lps(spot.peak_ras)) for other in held):
-                set_aside.add(pet, on_pet_grid(found.study, spot.region), spot.reason)
+            for mask, reason in spots:
+                set_aside.add(pet, mask, reason)
+
+    def _store_organs(self, found: Detection) -> None:
+        """Organs may have been edited, so those of an earlier model stay, as a plain segmentation."""
+        pet = self._pet
+        for node in set_aside.nodes_for(pet, set_aside.ORGANS_ROLE):
+            node.SetNodeReferenceID(set_aside.ORGANS_ROLE, None)
         for organ in found.organs:
             place = Segment(set_aside.ensure_node(pet, pet, set_aside.ORGANS_ROLE), organ.name)
             segment = contours.new_segment(place.node, Volume.of(organ.mask), pet)
             segment.SetName(organ.name)
             segment.SetColor([value / 255 for value in organ.color])
             contours.put(place, segment, with_surface=False)
-        node = set_aside.ensure_node(pet, pet, set_aside.SET_ASIDE_ROLE)
-        node.SetAttribute(SUMMARY_ATTRIBUTE, " ".join((str(found.tracer_call), *found.notes)))
-        node.SetAttribute(f"{SUMMARY_ATTRIBUTE}.Sure", "true" if found.tracer_call.sure else "false")
-
-    def _clear_earlier(self) -> None:
-        for lesion in lesions.lesions_of(self._pet):
-            if lesion.segments[0].tag(DETECTED_TAG) == _signature(lesion):
-                lesion.delete()
-        for spot in set_aside.spots_of(self._pet):
-            if spot.reason != set_aside.REMOVED:
-                spot.lesion.delete()
-        # Organs may have been edited, so those of an earlier model stay, as a plain segmentation.
-        for node in set_aside.nodes_for(self._pet, set_aside.ORGANS_ROLE):
-            node.SetNodeReferenceID(set_aside.ORGANS_ROLE, None)
 
 
 def detect_and_store(workspace: Workspace, pet: Node, anatomy: Node | None, **choices: Any) -> Detection:
@@ -94,6 +128,6 @@ def summary_of(pet: Node) -> tuple[str, bool]:
     return "", True
 
 
-def _signature(lesion: lesions.StoredLesion) -> str:
+def _signature(lesion: StoredLesion) -> str:
     """Changes with the lesion's name or any of its voxels."""
     return " ".join((*map(masks.fingerprint, lesion.segments), lesion.name.replace("|", " ")))

@@ -10,10 +10,10 @@ from ..errors import InputError
 from ..image.grid import Volume, overlap
 from ..lesion.result import Lesion
 from . import lesions, masks, volumes
-from .contouring import Obstacle
 from .i18n import tr as _
 from .masks import Segment
 from .nodes import Node
+from .obstacles import Obstacle
 from .recipe import to_text
 from .session import Draft, Outcome
 

@@ -13,10 +13,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..exporting import Export, export_structures
+from ..exporting import FORMATS, Export, export_structures
 from ..image.grid import Volume
 from ..image.structure import Structure
-from ..io.staging import staged_folder
+from ..io.staging import require_free, staged_folder
 from . import export_list, frames, masks, studies, volumes
 from .contouring import Workspace
 from .i18n import tr as _
@@ -63,6 +63,8 @@ def export_task(
     workspace.alignments.select(pet, anatomy)
     if reason := why_not_export(workspace, pet, anatomy):
         raise InputError(reason)
+    if not options.overwrite:
+        require_free(folder, [f"{name}.dcm" for name in FORMATS])
     image = anatomy or pet
     files, voxels, contours = workspace.sources.files_of(image), volumes.volume_of(image), []
     entries, notes = export_list.entries(workspace, pet, anatomy, options.tg263_names, options.more)
@@ -86,7 +88,7 @@ def export_task(
         progress.report()
         with staged_folder(folder, options.overwrite) as stage:
             written = export_structures(structures, stack, stage, margin_mm=options.margin_mm, holes=options.holes)
-            progress.report()  # a cancelled export leaves no file
+            progress.commit()  # a cancelled export leaves no file
         return Export(tuple(Path(folder, file.name) for file in written.files), (*notes, *written.warnings))
 
     return Task(_("Exporting"), work, lambda result: result)

@@ -20,7 +20,7 @@ def segments_on(pet: Node, anatomy: Node | None) -> list[Segment]:
     """All in the PET's segmentation nodes, and those that the Segment Editor effect drew on either image."""
     found = [segment for node in contours.contour_nodes(pet) for segment in masks.segments_of(node)]
     for node in nodes_of(pet.GetScene(), "vtkMRMLSegmentationNode"):
-        if node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) in (pet, anatomy or pet):
+        if contours.drawn_on(node) in (pet, anatomy or pet):
             found += [segment for segment in masks.segments_of(node) if segment.vtk.HasTag(EFFECT_TAG)]
     return list(dict.fromkeys(found))
 
@@ -35,12 +35,19 @@ def entries(
     named, target = [], anatomy or pet
     for segment in dict.fromkeys((*segments_on(pet, anatomy), *more)):
         image = contours.image_of(segment.node) or target
-        if image not in (pet, target) and not _is_aligned(workspace, image, target, pet):
+        if _is_of_another_patient(workspace, segment, target):
+            notes.append(_("{name} was left out: it was drawn on another patient's image.").format(name=segment.name))
+        elif image not in (pet, target) and not _is_aligned(workspace, image, target, pet):
             note = _("{name} was left out: it lies on an image that is not aligned with this series.")
             notes.append(note.format(name=segment.name))
         else:
             named.append((names.get(segment, segment.name), segment))
     return named, notes
+
+
+def _is_of_another_patient(workspace: Workspace, segment: Segment, target: Node) -> bool:
+    image = contours.drawn_on(segment.node)
+    return image not in (None, target) and workspace.sources.differ_in_patient(image, target)
 
 
 def _is_aligned(workspace: Workspace, other: Node, target: Node, pet: Node) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakSet
 
 from ..errors import InputError
 from .events import Signal
@@ -18,12 +19,27 @@ class Progress:
         self.text = text
         self.fraction: float | None = None
         self.cancelled = threading.Event()
+        self._committed = False
+        self._lock = threading.Lock()
 
     def report(self, fraction: float | None = None, text: str | None = None) -> None:
         """Ends the work, by raising, once it is cancelled."""
         if self.cancelled.is_set():
             raise CancelledError
         self.fraction, self.text = fraction, text or self.text
+
+    def commit(self) -> None:
+        """The last report, before a step that cannot be taken back. Cancel does nothing after it."""
+        with self._lock:
+            self.report(self.fraction)
+            self._committed = True
+
+    def cancel(self) -> bool:
+        """Whether it came in time."""
+        with self._lock:
+            if not self._committed:
+                self.cancelled.set()
+            return not self._committed
 
 
 @dataclass(frozen=True)
@@ -55,11 +71,18 @@ class Runner:
         self.started = Signal()
         self._thread = ThreadPoolExecutor(1, "PETCTCoSeg")
         self._job: _Job | None = None
+        self._dropped: list[Future] = []
+        _runners.add(self)
 
     @property
     def progress(self) -> Progress | None:
         """None while idle."""
         return self._job.progress if self._job else None
+
+    @property
+    def working(self) -> bool:
+        """Also while dropped work winds down, which may have a process to end or files to remove. Poll meanwhile."""
+        return self._job is not None or not all(future.done() for future in self._dropped)
 
     def start(
         self, text: str, work: Callable[[Progress], Any], done: Callable[[Any], None], failed: Callable[[str], None]
@@ -89,20 +112,21 @@ class Runner:
 
     def drop(self) -> None:
         """Forget the job at once. Its work ends at its next report, and neither callback is called."""
-        if self._job:
-            self._job.progress.cancelled.set()
-            if self._job.future:
-                self._job.future.cancel()
-            self._job = None
+        job, self._job = self._job, None
+        if job:
+            job.progress.cancel()
+            if job.future and not job.future.cancel():
+                self._dropped.append(job.future)
 
     def cancel(self) -> None:
-        if job := self._job:
+        if (job := self._job) and job.progress.cancel():
             self.drop()
             job.failed(_("Cancelled."))
 
     def poll(self, wait_s: float | None = 0.0) -> None:
         """Waiting here is what lets the work run: Qt keeps Python's lock while it idles."""
         job = self._job
+        self._dropped = list(wait(self._dropped, 0 if job else wait_s).not_done)
         if job is None:
             return
         # Not before the first poll: while the work runs, each call to VTK or Qt has to win that lock back.
@@ -115,6 +139,21 @@ class Runner:
             job.done(job.future.result())
         elif isinstance(error, InputError):
             job.failed(str(error))
+        elif isinstance(error, MemoryError):
+            job.failed(_("There is not enough memory for this. Close other scans or programs, and try again."))
         else:
-            job.failed(_("This failed unexpectedly: {error!r}. The error log has the details.").format(error=error))
-            raise error
+            job.failed(_("This failed unexpectedly: {error!r}. The error log says where.").format(error=error))
+            # Slicer logs what is raised, and the error's own words may quote a patient's path or header.
+            raise RuntimeError(f"{type(error).__name__} in the background").with_traceback(error.__traceback__)
+
+
+_runners: WeakSet[Runner] = WeakSet()
+
+
+def end_all() -> None:
+    """Before Slicer quits, which would otherwise wait for each job to run its course."""
+    runners = list(_runners)
+    for runner in runners:
+        runner.drop()
+    for runner in runners:
+        runner.poll(None)

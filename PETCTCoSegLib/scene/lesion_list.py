@@ -7,11 +7,14 @@ from ..errors import InputError
 from ..image.grid import volume_ml
 from ..lesion.result import Lesion
 from . import lesions
-from .contouring import Obstacle, Workspace
+from .contouring import Workspace
+from .contours import Color
+from .descriptions import Descriptions
 from .i18n import tr as _
 from .lesions import StoredLesion
 from .masks import Place, Segment
 from .nodes import Node
+from .obstacles import Obstacle
 from .session import Draft, Outcome, Session
 
 
@@ -20,20 +23,28 @@ class Row:
     lesion: StoredLesion
     pet_ml: float | None
     anatomy_ml: float | None
+    name: str
+    warnings: tuple[str, ...]
+    colors: tuple[Color | None, ...]
+    """On the PET, and on the anatomy."""
 
 
 class LesionList:
     def __init__(self, workspace: Workspace) -> None:
         self._masks = workspace.masks
+        self._rows = Descriptions(self._row)
         self.session = Session(workspace, self)
 
     def rows(self) -> list[Row]:
+        return self._rows.of([] if self.session.pet is None else lesions.lesions_of(self.session.pet))
+
+    def _row(self, lesion: StoredLesion) -> Row:
         def size_ml(segment: Segment | None) -> float | None:
             mask = segment and self._masks.of(segment)
             return None if segment is None else volume_ml(mask) if mask else 0.0
 
-        found = [] if self.session.pet is None else lesions.lesions_of(self.session.pet)
-        return [Row(lesion, size_ml(lesion.pet), size_ml(lesion.anatomy)) for lesion in found]
+        colors = tuple(segment.vtk.GetColor() if segment else None for segment in (lesion.pet, lesion.anatomy))
+        return Row(lesion, size_ml(lesion.pet), size_ml(lesion.anatomy), lesion.name, lesion.warnings, colors)
 
     def locate(self, lesion: StoredLesion) -> Place | None:
         for segment in lesion.segments:

@@ -79,7 +79,7 @@ class StoredLesion:
             raise EditedError(_("{name} was edited by hand. Those edits would be lost.").format(name=self.name))
 
     def rename(self, name: str) -> None:
-        name = _checked_name(name, [lesion for lesion in lesions_of(self.pet_volume) if lesion.id != self.id])
+        name = _checked_name(name, {lesion.name for lesion in lesions_of(self.pet_volume) if lesion.id != self.id})
         for segment in self.segments:
             suffix = _IMAGE_SUFFIX.search(segment.name)
             segment.vtk.SetName(name + (suffix[0] if suffix else ""))
@@ -93,9 +93,10 @@ def lesions_of(pet: Node) -> list[StoredLesion]:
     sides: dict[str, dict[bool, Segment]] = {}
     for node in contours.contour_nodes(pet):
         of_pet = contours.image_of(node) is pet
-        for segment in masks.segments_of(node):
-            if segment.vtk.HasTag(RECIPE_TAG):
-                sides.setdefault(segment.id, {}).setdefault(of_pet, segment)
+        segmentation = node.GetSegmentation()
+        for segment_id in segmentation.GetSegmentIDs():
+            if segmentation.GetSegment(segment_id).HasTag(RECIPE_TAG):
+                sides.setdefault(segment_id, {}).setdefault(of_pet, Segment(node, segment_id))
     return [StoredLesion(lesion_id, pet, found.get(True), found.get(False)) for lesion_id, found in sides.items()]
 
 
@@ -110,11 +111,20 @@ def find(pet: Node, lesion_id: str | None) -> StoredLesion | None:
     return next((lesion for lesion in lesions_of(pet) if lesion.id == lesion_id), None)
 
 
-def _checked_name(name: str, others: list[StoredLesion]) -> str:
+def require_room(count: int) -> None:
+    """For a PET with this many lesions."""
+    from ..lesion.several import MAX_LESIONS  # Slicer installs the engine's packages on first use
+
+    if count > MAX_LESIONS:
+        message = _("That would make {count} lesions, and the limit is {limit}. Delete some first.")
+        raise InputError(message.format(count=count, limit=MAX_LESIONS))
+
+
+def _checked_name(name: str, taken: set[str]) -> str:
     name = " ".join(str(name).split())
     if not name:
         raise InputError(_("A lesion needs a name."))
-    if any(lesion.name == name for lesion in others):
+    if name in taken:
         raise InputError(_("Another lesion is called {name}. Choose a different name.").format(name=name))
     return name
 
@@ -131,14 +141,15 @@ def store(
     others = lesions_of(pet)
     number = len(others) + 1
     if replacing is None:
+        require_room(number)
         names = {lesion.name for lesion in others}
         while _("Lesion {number}").format(number=number) in names:
             number += 1
-        name = _checked_name(_("Lesion {number}").format(number=number) if name is None else name, others)
+        name = _checked_name(_("Lesion {number}").format(number=number) if name is None else name, names)
     else:
         name = replacing.name
     lesion_id = replacing.id if replacing else f"2.25.{uuid.uuid4().int}"
-    places = []
+    described, ready = basis.describe(pet, anatomy, recipe, Volume.of(result.pet_mask)), {}
     for image, mask in ((pet, result.pet_mask), (anatomy, result.anatomy_mask)):
         if mask is None:
             continue
@@ -152,10 +163,12 @@ def store(
             segment.SetTerminology(contours.TERMINOLOGY)
         segment.SetTag(RECIPE_TAG, to_text(recipe, pet, place.node))
         segment.SetTag(WARNINGS_TAG, to_tag(result.warnings))
-        segment.SetTag(basis.TAG, basis.describe(pet, anatomy, recipe, Volume.of(result.pet_mask)))
+        segment.SetTag(basis.TAG, described)
+        segment.SetTag(FINGERPRINT_TAG, masks.fingerprint_of_new(segment, place.node))
+        ready[place] = segment
+    for place, segment in ready.items():
         contours.put(place, segment)
-        segment.SetTag(FINGERPRINT_TAG, masks.fingerprint(place))
-        places.append(place)
+    places = list(ready)
     for old in replacing.segments if replacing else ():
         if old not in places:
             old.node.RemoveSegment(old.id)

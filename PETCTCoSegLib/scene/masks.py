@@ -1,17 +1,18 @@
 """Segments as masks, in whichever node's frame they are needed."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
-from scipy import ndimage
 
 from ..errors import InputError
-from ..image.grid import Box, Grid, Volume, lps_to_ras
-from . import frames, volumes
+from ..image.grid import Grid, Volume, lps_to_ras
+from . import frames, layers, volumes
 from .i18n import tr as _
 from .nodes import Node, present
 
@@ -77,8 +78,12 @@ def find_segment(given: tuple[Node, str] | Segment) -> Segment:
 
 def reference_grid(segmentation: Node) -> Grid:
     """The grid that a segmentation is edited and saved on."""
+    return _grid_from_text(segmentation.GetSegmentation().GetConversionParameter("Reference image geometry"))
+
+
+@lru_cache(maxsize=16)
+def _grid_from_text(text: str) -> Grid:
     geometry = slicer.vtkOrientedImageData()
-    text = segmentation.GetSegmentation().GetConversionParameter("Reference image geometry")
     slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, geometry, False)
     return volumes.labelmap_grid(geometry)
 
@@ -114,57 +119,87 @@ def carry(mask: Volume, source: Node, target: Node, whole: Grid) -> Volume:
     return Volume(volumes.labelmap_volume(carried).array != 0, crop).trimmed()
 
 
-def read(segment: Segment, known_boxes: dict[int, list[Box | None]] | None = None) -> Volume | None:
+def read(segment: Segment) -> Volume | None:
     """A segment's voxels, cropped, in its node's frame; None where it is empty."""
-    labelmap = _labelmap(segment)
-    if labelmap is None or labelmap.IsEmpty():
-        return None
-    layer, label = volumes.labelmap_volume(labelmap), segment.vtk.GetLabelValue()
-    # Saved segments share one layer of the scan's size: one pass over it finds them all.
-    known_boxes = {} if known_boxes is None else known_boxes
-    if labelmap.GetMTime() not in known_boxes:
-        labels = layer.array.astype(np.int32) if layer.array.dtype.kind == "f" else layer.array
-        known_boxes[labelmap.GetMTime()] = ndimage.find_objects(labels)
-    boxes = known_boxes[labelmap.GetMTime()]
-    box = boxes[label - 1] if label <= len(boxes) else None
-    return None if box is None else Volume(layer.array[box] == label, layer.grid.crop(box))
+    return _read(_labelmap(segment), segment.vtk.GetLabelValue())
+
+
+def stamp(segment: Segment) -> tuple[int, int]:
+    """Changes with any voxel of a segment, and may change without."""
+    own = segment.vtk
+    labelmap = own.GetRepresentation(LABELMAP) or _labelmap(segment)
+    return labelmap.GetMTime() if labelmap else 0, own.GetLabelValue()
+
+
+def placement(segmentation: Node, volume: Node) -> tuple:
+    """Changes whenever a segmentation moves against a volume's voxels."""
+    return frames.relation(segmentation, volume), volumes.ijk_to_ras(volume).tobytes()
 
 
 def fingerprint(segment: Segment) -> str:
     """Changes with any voxel, and survives saving. It is part of the stored format."""
-    mask = read(segment)
-    if mask is None:
-        return "empty"
-    whole = reference_grid(segment.node)
-    mask = carry(mask, segment.node, segment.node, whole)
-    place = np.array([*np.rint(whole.to_index(mask.grid.origin)), *mask.grid.shape], "<i8")
-    return hashlib.sha256(place.tobytes() + np.packbits(mask.array).tobytes()).hexdigest()[:16]
+    return _fingerprint(read(segment), segment.node)
+
+
+def fingerprint_of_new(segment: Any, segmentation: Node) -> str:
+    """Of a vtkSegment that is yet to join a node, where each later change of a tag would update every view."""
+    return _fingerprint(_read(segment.GetRepresentation(LABELMAP), segment.GetLabelValue()), segmentation)
 
 
 class Masks:
-    """Reads each segment once for each state of it, so that a click does not slow down as lesions are added."""
+    """Reads each segment once for each state of it. Its mask stays one object for as long as its voxels stay."""
 
     def __init__(self) -> None:
-        self._boxes: dict[int, list[Box | None]] = {}
         self._masks: dict[tuple, tuple[tuple, Volume | None]] = {}
 
     def clear(self) -> None:
-        self._boxes.clear()
         self._masks.clear()
 
     def of(self, segment: Segment, volume: Node | None = None) -> Volume | None:
         """A segment on the voxels of a volume node, or else on its own."""
-        labelmap = _labelmap(segment)
-        state: tuple = (labelmap and labelmap.GetMTime(), segment.vtk.GetLabelValue())
-        if volume is not None:
-            state += (frames.relation(segment.node, volume), volumes.ijk_to_ras(volume).tobytes())
-        key = (segment.node.GetID(), segment.id, volume and volume.GetID())
-        if key not in self._masks or self._masks[key][0] != state:
-            mask = read(segment, self._boxes)
-            if mask is not None and volume is not None:
-                mask = carry(mask, segment.node, volume, volumes.grid_of(volume))
-            self._masks[key] = state, mask
-        return self._masks[key][1]
+        return self.of_each([segment], volume)[0]
+
+    def of_each(self, segments: Sequence[Segment], volume: Node | None = None) -> list[Volume | None]:
+        places = {
+            node: ((node.GetID(), volume and volume.GetID()), volume and placement(node, volume))
+            for node in {segment.node for segment in segments}
+        }
+        found = []
+        for segment in segments:
+            nodes, place = places[segment.node]
+            key, state = (nodes, segment.id), (stamp(segment), place)
+            known_state, mask = self._masks.get(key, (None, None))
+            if state != known_state:
+                fresh = read(segment)
+                if fresh is not None and volume is not None:
+                    fresh = carry(fresh, segment.node, volume, volumes.grid_of(volume))
+                mask = mask if mask and fresh and _are_equal(mask, fresh) else fresh
+                self._masks[key] = state, mask
+            found.append(mask)
+        return found
+
+
+def _are_equal(a: Volume, b: Volume) -> bool:
+    """Saving, or deleting a neighbour, rewrites a segment's layer and leaves its voxels."""
+    drift_mm = np.abs(a.grid.corners() - b.grid.corners()).max()
+    return bool(drift_mm < 1e-3 * a.grid.voxel_mm) and np.array_equal(a.array, b.array)
+
+
+def _read(labelmap: Any, label: int) -> Volume | None:
+    box = None if labelmap is None or labelmap.IsEmpty() else layers.box_of(labelmap, label)
+    if box is None:
+        return None
+    part = volumes.labelmap_volume(labelmap).crop(box)
+    return Volume(part.array == label, part.grid)
+
+
+def _fingerprint(mask: Volume | None, segmentation: Node) -> str:
+    if mask is None:
+        return "empty"
+    whole = reference_grid(segmentation)
+    mask = carry(mask, segmentation, segmentation, whole)
+    place = np.array([*np.rint(whole.to_index(mask.grid.origin)), *mask.grid.shape], "<i8")
+    return hashlib.sha256(place.tobytes() + np.packbits(mask.array).tobytes()).hexdigest()[:16]
 
 
 def _labelmap(segment: Segment) -> Any:

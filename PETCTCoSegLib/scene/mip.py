@@ -85,19 +85,18 @@ class Outlines:
         """Returns whether the view must be drawn again."""
         actors, before = {}, set(self._actors)
         for node in segmentations:
-            display = node.GetDisplayNode()
+            display, place = node.GetDisplayNode(), frames.relation(node, None)
             for segment in segments_of(node) if display and display.GetVisibility() else ():
-                surface = segment.vtk.GetRepresentation(SURFACE)
+                surface, color = segment.vtk.GetRepresentation(SURFACE), segment.vtk.GetColor()
                 if surface and surface.GetNumberOfPoints() and display.GetSegmentVisibility(segment.id):
-                    key = (surface.GetMTime(), frames.relation(node, None), segment.vtk.GetColor())
-                    actors[key] = self._actors.pop(key, None) or self._add(surface, node)
-                    actors[key].GetProperty().SetColor(segment.vtk.GetColor())
+                    key = (surface.GetMTime(), place, color)
+                    actors[key] = self._actors.pop(key, None) or self._add(surface, node, color)
         for actor in self._actors.values():
             self._renderer.RemoveViewProp(actor)
         self._actors = actors
         return set(actors) != before
 
-    def _add(self, surface: Any, node: Node) -> Any:
+    def _add(self, surface: Any, node: Node, color: tuple) -> Any:
         in_world = vtk.vtkTransformPolyDataFilter()
         in_world.SetInputData(surface)
         in_world.SetTransform(frames.between(node, None))
@@ -115,5 +114,6 @@ class Outlines:
         actor = vtk.vtkActor2D()
         actor.SetMapper(mapper)
         actor.GetProperty().SetLineWidth(2)
+        actor.GetProperty().SetColor(color)
         self._renderer.AddViewProp(actor)
         return actor

@@ -1,11 +1,6 @@
 """Organ recovery in the background, and what there is to tell of it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from ..errors import InputError
-from . import display, masks, organs
+from . import contours, display, masks, organs
 from .contouring import Workspace
 from .events import Signal
 from .i18n import tr as _
@@ -13,9 +8,6 @@ from .jobs import Runner
 from .nodes import Node
 from .organs import Source, StoredOrgan
 from .preview import format_ml
-
-if TYPE_CHECKING:
-    from ..registration.template.recovery import Organ
 
 
 class OrganSession:
@@ -38,13 +30,13 @@ class OrganSession:
         return _("Choose a healthy subject's CT or segment first.") if template is None else ""
 
     def start(self, patient: Source, template: Source, threshold_hu: float | None = None) -> None:
-        try:
-            work = organs.prepare(self._workspace, patient, template, threshold_hu)
-        except InputError as error:
-            self._tell(problem=str(error))
-            return
-        self.runner.start("", work, lambda organ: self._finish(organ, patient), self._tell)
         self._tell()
+        self.runner.start_task(
+            lambda: organs.task(self._workspace, patient, template, threshold_hu),
+            lambda result: self._finish(result, patient),
+            self._tell,
+        )
+        self.changed.emit()
 
     def forget(self) -> None:
         """Figures must not stay beside another patient's name. The nodes stay."""
@@ -62,12 +54,7 @@ class OrganSession:
     def warnings(self) -> str:
         return "\n".join(self.result.warnings) if self.result and self.result.whole.exists else self.problem
 
-    def _finish(self, organ: Organ, patient: Source) -> None:
-        try:
-            result = organs.store(organ, patient)
-        except InputError as error:
-            self._tell(problem=str(error))
-            return
+    def _finish(self, result: StoredOrgan, patient: Source) -> None:
         if self._shown and self._shown.whole.exists:
             self._shown.segmentation.SetDisplayVisibility(False)
         self._shown = result
@@ -79,7 +66,7 @@ class OrganSession:
         scene = self._workspace.scene
         image: Node = patient
         if isinstance(patient, masks.Segment):
-            image = patient.node.GetNodeReference(patient.node.GetReferenceImageGeometryReferenceRole())
+            image = contours.drawn_on(patient.node)
         if image is not None and not image.IsA("vtkMRMLLabelMapVolumeNode"):
             for layers in map(display.layers_of, display.slice_nodes(scene)):
                 if image.GetID() not in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from ..image.grid import Grid, Volume, paste
 from . import contours, masks, volumes
 from .contouring import Workspace
 from .i18n import tr as _
-from .jobs import Progress
+from .jobs import Progress, Task
 from .masks import Segment
 from .nodes import Node, present
 
@@ -51,19 +50,18 @@ class StoredOrgan:
 def recover(workspace: Workspace, patient: Any, template: Any, threshold_hu: float | None = None) -> StoredOrgan:
     """Each of the two is a volume node, or a pair of a segmentation node and a segment's name or ID."""
     patient, template = (masks.find_segment(one) if isinstance(one, tuple) else one for one in (patient, template))
-    return store(prepare(workspace, patient, template, threshold_hu)(Progress("")), patient)
+    return task(workspace, patient, template, threshold_hu).run()
 
 
-def prepare(
-    workspace: Workspace, patient: Source, template: Source, threshold_hu: float | None
-) -> Callable[[Progress], Organ]:
-    """Reads the scene now. The function that it returns touches no node, so it can run on any thread."""
+def task(workspace: Workspace, patient: Source, template: Source, threshold_hu: float | None) -> Task:
+    """Its result is a :class:`StoredOrgan`."""
     inputs = [(role, _image(source, role)) for role, source in ((_("patient"), patient), (_("template"), template))]
     if patient == template:
         raise InputError(_("The patient and the template are the same. Choose a healthy subject as the template."))
     workspace.require_engine()
     from ..organs import aerated_lungs, recover_organ
 
+    state = _state(patient)
     finding, fitting = _("Finding the lungs"), _("Fitting the template")
 
     def work(progress: Progress) -> Organ:
@@ -76,15 +74,26 @@ def prepare(
                 raise InputError(f"{role.capitalize()}: {error}") from error
         return recover_organ(found[0], found[1], progress=lambda done: progress.report(0.5 + done / 2, fitting))
 
-    return work
+    def finish(organ: Organ) -> StoredOrgan:
+        if _state(patient) != state:
+            raise InputError(_("The patient's image or segment was changed or deleted meanwhile. Start again."))
+        return _store(organ, patient)
+
+    return Task(finding, work, finish)
 
 
-def store(organ: Organ, patient: Source) -> StoredOrgan:
+def _state(source: Source) -> tuple:
+    if isinstance(source, Segment):
+        return (
+            (masks.fingerprint(source), masks.reference_grid(source.node).corners().tobytes()) if source.exists else ()
+        )
+    return (volumes.stamp(source), volumes.ijk_to_ras(source).tobytes()) if present(source) else ()
+
+
+def _store(organ: Organ, patient: Source) -> StoredOrgan:
     from ..measure.organ_picture import LESION_COLOR, ORGAN_COLOR
 
-    frame = _node(patient)
-    if not present(frame):
-        raise InputError(_("The patient's image or segment was deleted meanwhile. Choose it again."))
+    frame, transform = _node(patient), _as_node(organ.transform)
     scene, grid = frame.GetScene(), Grid.of(organ.mask)
     name = scene.GenerateUniqueName(_("Organ from {name}").format(name=frame.GetName()))
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
@@ -106,21 +115,26 @@ def store(organ: Organ, patient: Source) -> StoredOrgan:
         contours.put(place, segment, with_surface=False)
     node.GetDisplayNode().SetSegmentOpacity2DFill(whole.id, 0)
     node.GetDisplayNode().SetSegmentVisibility(partial.id, False)
-    transform = _add_transform(scene, _("Template to {name}").format(name=frame.GetName()), organ.transform)
+    transform.SetName(scene.GenerateUniqueName(_("Template to {name}").format(name=frame.GetName())))
+    scene.AddNode(transform)
     transform.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
     figures = organ.volume_ml, organ.lesion_volume_ml, organ.diseased_fraction
     return StoredOrgan(whole, lesions, partial, transform, *figures, organ.warnings)
 
 
-def _add_transform(scene: Any, name: str, to_template: sitk.Transform) -> Node:
+def _as_node(to_template: sitk.Transform) -> Node:
     """Through a file: Slicer's reader turns each part of a composite from LPS to RAS, and keeps them invertible."""
-    node = scene.AddNewNodeByClass("vtkMRMLTransformNode", scene.GenerateUniqueName(name))
-    storage = slicer.vtkMRMLTransformStorageNode()
-    with tempfile.TemporaryDirectory() as folder:
-        storage.SetFileName(str(Path(folder, "transform.h5")))
-        sitk.WriteTransform(to_template, storage.GetFileName())
-        if not storage.ReadData(node):
-            raise RuntimeError("Slicer could not read the template's transform")
+    node, storage = slicer.vtkMRMLTransformNode(), slicer.vtkMRMLTransformStorageNode()
+    problem = _("The result could not pass through the temporary folder. Free some space there, and start again.")
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            storage.SetFileName(str(Path(folder, "transform.h5")))
+            sitk.WriteTransform(to_template, storage.GetFileName())
+            was_read = storage.ReadData(node)
+    except (OSError, RuntimeError) as error:
+        raise InputError(problem) from error
+    if not was_read:
+        raise InputError(problem)
     return node
 
 

@@ -1,4 +1,4 @@
-"""Gets a session's images ready in the background: SUV first, and then registration where it is needed."""
+"""Gets a session's images ready in the background: SUV, registration where it is needed, and the study."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from ..image.grid import Volume
 from . import alignment, registering, suv_record, volumes
 from .alignment import State
 from .events import Signal
+from .head_start import HeadStart
 from .i18n import tr as _
 from .jobs import Runner, Task
 from .lesions import EditedError
@@ -32,6 +33,7 @@ class Preparation:
         self.registered = Signal()
         """Given whether the whole PET was moved."""
         self._session, self._workspace = session, session.workspace
+        self.head_start = HeadStart(session.workspace)
         self._pair: tuple[Node | None, Node | None] = None, None
         self._failures: dict[str, str] = {}
         self._workspace.pet_changed.connect(self._pet_changed)
@@ -58,6 +60,8 @@ class Preparation:
             self._start("units", lambda: workspace.suv.task(pet))
         elif workspace.alignments.is_due(pet, anatomy):
             self.register(registering.METHODS[0])
+        else:
+            self.head_start.take(pet, anatomy)
 
     def units(self) -> Status | None:
         """None without a PET."""

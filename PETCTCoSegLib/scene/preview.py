@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import slicer
 import vtk
 
 from ..image.grid import Volume, volume_ml
@@ -11,28 +12,29 @@ from ..lesion.result import Lesion
 from . import contours, volumes
 from .events import Signal
 from .i18n import tr as _
-from .masks import Place, Segment
+from .masks import LABELMAP, Place, Segment
 from .nodes import Node, add_helper, new_helper, nodes_of, present, remove_helper
 from .recipe import seed_of
 from .session import Session
-from .tools import Tools
 from .uncertainty import UncertaintyOverlay
 
 _INSIDE, _OUTSIDE = (0.0, 0.85, 0.75), (1.0, 0.2, 0.55)
 
 
 class Preview:
-    def __init__(self, session: Session, tools: Tools) -> None:
-        self._session, self._tools = session, tools
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self.drawn = Signal()
         self._scene = session.workspace.scene
         self._uncertainty = UncertaintyOverlay(self._scene)
         self._wants_uncertainty = False
         self._shown: Lesion | None = None
+        self._is_sketch = False
         self._segmentations: dict[Node, Node] = {}
         self._models: dict[str, Node] = {}
+        self._balls: dict[str, tuple] = {}
         session.changed.connect(self._draw)
-        tools.dragged.connect(self._draw_prompts)
+        session.dragged.connect(self._draw_prompts)
         session.workspace.watcher.volume_moved.connect(self._follow)
 
     @property
@@ -41,7 +43,7 @@ class Preview:
 
     def legend(self) -> list[tuple[contours.Color, str]]:
         """Each contour's colour, with its image and its volume."""
-        pet, lesion = self._session.pet, self._session.lesion
+        pet, lesion = self._session.pet, self._session.latest
         return [
             (contours.color_for(1, image is pet), f"{contours.label_for(pet, image)} {format_ml(volume_ml(mask))} mL")
             for image, mask in (self._masks(lesion) if lesion else ())
@@ -61,16 +63,17 @@ class Preview:
 
     def _draw(self) -> None:
         self._draw_prompts()
-        lesion = self._session.lesion
+        session, lesion = self._session, self._session.latest
         # The last contour stays while the next is computed, so that the views do not flicker.
-        if lesion is self._shown or self._session.busy:
+        if (lesion, session.dragging) == (self._shown, self._is_sketch) or (lesion is None and session.busy):
             return
-        self._shown = lesion
+        self._shown, self._is_sketch = lesion, session.dragging
         masks = dict(self._masks(lesion)) if lesion else {}
-        self._remove_contours()
-        self._segmentations = {image: self._add_contour(image, mask) for image, mask in masks.items()}
+        if masks.keys() != self._segmentations.keys() or not all(map(present, self._segmentations.values())):
+            self._remove_contours()
+        self._segmentations = {image: self._draw_contour(image, mask) for image, mask in masks.items()}
         self.show_uncertainty(self._wants_uncertainty)
-        if masks and masks[self._session.pet].array.any():
+        if masks and masks[session.pet].array.any() and not session.dragging:
             place, prompt = Place.of(masks[self._session.pet], self._session.pet), self._session.recipe.prompt
             self.drawn.emit(replace(place, radius_mm=1.3 * prompt.outer_mm) if isinstance(prompt, Spheres) else place)
 
@@ -81,25 +84,35 @@ class Preview:
         visible = [(display, each) for display in filter(None, displays) for each in display.GetVisibleSegmentIDs()]
         for node in self._segmentations.values():
             remove_helper(node)
+        self._segmentations = {}
         for display, segment_id in visible:
             display.SetSegmentVisibility(segment_id, True)
 
-    def _add_contour(self, image: Node, mask: Volume) -> Node:
-        """Complete before it joins the scene: Slicer logs an error for each change to a hidden segmentation."""
-        of_pet = image is self._session.pet
+    def _draw_contour(self, image: Node, mask: Volume) -> Node:
+        """Made outside the scene: Slicer logs an error for each change to a segment of a hidden segmentation."""
+        of_pet, shown = image is self._session.pet, self._segmentations.get(image)
+        node = slicer.vtkMRMLSegmentationNode() if shown else self._new_node(image, of_pet)
+        whole = volumes.grid_of(image)
+        segment = slicer.vtkSegment()
+        segment.AddRepresentation(LABELMAP, volumes.to_labelmap(mask, whole))
+        segment.SetName(_("Preview"))
+        segment.SetColor(contours.color_for(1, of_pet))
+        # The anatomy's finer surface would delay each correction, and either would delay a drag.
+        contours.put(Segment(node, "preview"), segment, with_surface=of_pet and not self._is_sketch)
+        if shown is None:
+            return self._scene.AddNode(node)
+        shown.SetAndObserveSegmentation(node.GetSegmentation())
+        return shown
+
+    def _new_node(self, image: Node, of_pet: bool) -> Node:
         node = new_helper(self._scene, "vtkMRMLSegmentationNode", _("Preview"), "vtkMRMLSegmentationDisplayNode")
         contours.set_up(node, image, of_pet)
         node.GetDisplayNode().SetOpacity2DFill(0.07)
         node.GetDisplayNode().SetOpacity3D(0.45)  # the inner sphere and the clicks show through
-        segment = contours.new_segment(node, mask, image)
-        segment.SetName(_("Preview"))
-        segment.SetColor(contours.color_for(1, of_pet))
-        # The anatomy's finer surface would delay each correction.
-        contours.put(Segment(node, "preview"), segment, with_surface=of_pet)
-        return self._scene.AddNode(node)
+        return node
 
     def _draw_prompts(self) -> None:
-        prompt, recipe = self._tools.prompt, self._session.recipe
+        prompt, recipe = self._session.recipe.prompt, self._session.recipe
         if prompt is None or not volumes.is_scan(self._session.pet):
             while self._models:
                 remove_helper(self._models.popitem()[1])
@@ -125,7 +138,12 @@ class Preview:
             display.SetOpacity(opacity)
             display.SetVisibility2D(True)
             display.SetSliceIntersectionThickness(2)
-            self._models[name] = model
+            self._models[name], self._balls[name] = model, ()
+        assert self._session.pet is not None
+        self._models[name].SetAndObserveTransformNodeID(self._session.pet.GetTransformNodeID())
+        if self._balls[name] == (*centers, radius_mm):
+            return
+        self._balls[name] = *centers, radius_mm
         balls = vtk.vtkAppendPolyData()
         for center in centers:
             ball = vtk.vtkSphereSource()
@@ -135,8 +153,6 @@ class Preview:
             ball.SetPhiResolution(33)
             balls.AddInputConnection(ball.GetOutputPort())
         balls.Update()
-        assert self._session.pet is not None
-        self._models[name].SetAndObserveTransformNodeID(self._session.pet.GetTransformNodeID())
         self._models[name].SetAndObservePolyData(balls.GetOutput())
 
     def _follow(self, image: Node) -> None:

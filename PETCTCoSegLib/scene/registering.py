@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
+from ..image.grid import Volume, lps_to_ras, ras_to_lps
 from ..image.study import Registration
 from . import frames, studies, transform_nodes
 from .alignment import Alignments, State, parent_of
@@ -45,7 +45,7 @@ def around_lesion(alignments: Alignments, pet: Node, anatomy: Node | None, place
     if reason := alignments.why_not_use(pet, anatomy):
         raise InputError(reason)
     pet_image, anatomy_image = true_shape(pet), true_shape(anatomy)
-    base = frames.to_sitk(series_frame(pet), series_frame(anatomy), Grid.of(pet_image))
+    base = frames.to_sitk(series_frame(pet), series_frame(anatomy), pet_image.grid)
     center_lps = ras_to_lps(frames.move(place.world_ras, None, series_frame(pet)))
 
     def work(_progress: Progress) -> Registration:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ..errors import InputError
-from ..lesion.prompts import Click, Point, Prompt
+from ..lesion.prompts import Click, Point, Prompt, Spheres
 from ..lesion.result import Lesion
-from . import alignment, studies, volumes
-from .contouring import Obstacle, Workspace
+from . import alignment, masks, studies
+from .contouring import Workspace
 from .events import Signal
 from .i18n import tr as _
 from .jobs import Runner
 from .lesions import EditedError
 from .nodes import Node, present
+from .obstacles import Obstacle
 from .recipe import Recipe
 
 
@@ -47,6 +48,8 @@ class Session:
         self.workspace = workspace
         self.runner = Runner()
         self.changed = Signal()
+        self.dragged = Signal()
+        """For each move of the spheres, of which only some are contoured."""
         self.pet: Node | None = None
         self.anatomy: Node | None = None
         self.draft = Draft()
@@ -54,6 +57,7 @@ class Session:
         self.news = ""
         self._destination = destination
         self._result: tuple[Draft, tuple, Lesion] | None = None
+        self._in_hand: Draft | None = None
         self._history: list[tuple[Draft, Callable[[], None] | None]] = []
         workspace.pet_changed.connect(self._pet_changed)
         workspace.watcher.closing.connect(self._scene_closing)
@@ -67,6 +71,16 @@ class Session:
     def lesion(self) -> Lesion | None:
         """The contours of the present draft, once they are computed."""
         return self._result[2] if self._result and self._result[0] is self.draft else None
+
+    @property
+    def dragging(self) -> bool:
+        """Any other change of the draft, such as Accept or Undo, ends a drag."""
+        return self.draft is self._in_hand
+
+    @property
+    def latest(self) -> Lesion | None:
+        """The contours to draw. During a drag they are those of spheres a moment ago."""
+        return self._result[2] if self._result and self.dragging else self.lesion
 
     @property
     def busy(self) -> bool:
@@ -112,6 +126,26 @@ class Session:
         # Spheres that give no contour stay, to be dragged to a better size.
         self.open(replace(self.draft, recipe=recipe), tentative=isinstance(prompt, Click), news=news)
 
+    def drag(self, spheres: Spheres) -> None:
+        """The running contour is left to finish, or none would while the mouse moves. The newest spheres are next."""
+        recipe = replace(self.recipe, prompt=spheres)
+        if not isinstance(self.recipe.prompt, Spheres):
+            recipe = replace(recipe, include=(), exclude=())
+        is_first = not self.dragging
+        if is_first:
+            self._history.append((self.draft, None))
+        if is_first or recipe != self.recipe:
+            self.draft = self._in_hand = replace(self.draft, recipe=recipe)
+            if is_first or not self.busy:
+                self._compute(problem=self.problem)
+            self.dragged.emit()
+
+    def release(self) -> None:
+        """End a drag, which is one step to undo."""
+        if self.dragging:
+            self._in_hand = None
+            self._compute()
+
     def correct(self, point: Point, include: bool) -> None:
         if reason := self.why_not_correct():
             self.tell(problem=reason)
@@ -145,7 +179,7 @@ class Session:
         draft, state, lesion = self._result
 
         def store() -> Outcome:
-            if state != self._state():
+            if state != self._state(self._destination.neighbours(self.pet, draft)):
                 self.refresh()
                 raise InputError(_("The scene has changed since the preview. Check the new one, and accept again."))
             return self._destination.accept(self.pet, self.anatomy, draft, lesion, discard_edits)
@@ -192,15 +226,13 @@ class Session:
         self.draft = draft
         self.refresh()
 
-    def _state(self) -> tuple:
+    def _state(self, obstacles: list[Obstacle]) -> tuple:
         """Changes with anything in the scene that the preview rests on."""
-        if not all(volumes.is_scan(node) for node in (self.pet, self.anatomy or self.pet)):
-            return ()
-        obstacles = self._destination.neighbours(self.pet, self.draft)
         segments = [segment for each in obstacles for segment in (each.on_pet, each.on_anatomy)]
         segments += [segment for segment in self.recipe.avoid if segment.exists]
-        # Masks compare by identity, and are read anew whenever they change.
-        return studies.state_of(self.pet, self.anatomy), [self.workspace.masks.of(each, self.pet) for each in segments]
+        places = {node: masks.placement(node, self.pet) for node in {segment.node for segment in segments}}
+        # Masks compare by identity, and are new whenever their voxels are.
+        return studies.state_of(self.pet, self.anatomy), places, self.workspace.masks.of_each(segments)
 
     def _compute(self, tentative: bool = False, news: str = "", problem: str = "") -> None:
         self.runner.drop()
@@ -211,11 +243,18 @@ class Session:
                 self.draft, _revert = self._history.pop()
                 self._compute(problem=reason)
             else:
+                self._result = None
                 self.tell(problem=reason)
+                catch_up()
 
         def done(lesion: Lesion) -> None:
             self._result = draft, state, lesion
-            self.tell(self.news, self.problem)
+            self.tell(self.news, "" if self.dragging else self.problem)
+            catch_up()
+
+        def catch_up() -> None:
+            if self.dragging and self.draft is not draft:
+                self._compute(problem=self.problem)
 
         if draft.recipe.prompt is not None and self.lesion is None:
             try:
@@ -224,7 +263,7 @@ class Session:
             except InputError as error:
                 failed(str(error))
                 return
-            state = self._state()
+            state = self._state(neighbours)
             self.runner.start(_("Contouring"), lambda _progress: contour(), done, failed)
         self.tell(news, problem)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ..errors import InputError
-from ..image.grid import Grid
+from ..image.grid import Volume
 from ..image.study import Study
 from ..loading import load
 from . import frames, volumes
@@ -16,7 +16,7 @@ def state_of(pet: Node, anatomy: Node | None) -> tuple:
     """A value that changes with anything that would change a contour."""
     scans = [node for node in (pet, anatomy) if node is not None]
     return (
-        [(node.GetID(), node.GetImageData().GetMTime(), volumes.ijk_to_ras(node).tobytes()) for node in scans],
+        tuple((node.GetID(), volumes.stamp(node), volumes.ijk_to_ras(node).tobytes()) for node in scans),
         volumes.pet_units(pet),
         frames.relation(pet, scans[-1]),
     )
@@ -31,7 +31,7 @@ def require_pair(pet: Node, anatomy: Node | None) -> None:
 
 
 class Studies:
-    """Keeps the last study, since a click must not pay for copying the scans."""
+    """Keeps the last study, since a click must not pay for checking the scans. Its images are views of the nodes."""
 
     def __init__(self, make_ready: Callable[[Node, Node | None], None]) -> None:
         self._make_ready = make_ready
@@ -44,15 +44,24 @@ class Studies:
         """Reads the nodes now. The function that it returns does the rest, once, on any thread."""
         require_pair(pet, anatomy)
         self._make_ready(pet, anatomy)
+        return self.as_they_are(pet, anatomy)
+
+    def as_they_are(self, pet: Node, anatomy: Node | None) -> Callable[[], Study]:
+        """Only to get ahead of :meth:`loader`: nothing is converted, and no pair is refused."""
         state = state_of(pet, anatomy)
         if self._last is None or self._last[0] != state:
-            self.clear()  # frees the old copies before the new ones are made
             self._last = state, _loader(pet, anatomy)
         return self._last[1]
 
 
 def _loader(pet: Node, anatomy: Node | None) -> Callable[[], Study]:
-    pet_image, units = volumes.volume_of(pet).to_image(), volumes.pet_units(pet)
-    anatomy_image = None if anatomy is None else volumes.volume_of(anatomy).to_image()
-    register = "none" if frames.same_frame(pet, anatomy or pet) else frames.to_sitk(pet, anatomy, Grid.of(pet_image))
-    return cache(lambda: load(pet_image, anatomy_image, units, register=register))
+    uptake, tissue, units = _lend(pet), anatomy and _lend(anatomy), volumes.pet_units(pet)
+    register = "none" if frames.same_frame(pet, anatomy or pet) else frames.to_sitk(pet, anatomy, uptake.grid)
+    return cache(lambda: load(uptake, tissue, units, register=register))
+
+
+def _lend(scan: Node) -> Volume:
+    """Safe on a thread: the view holds the voxels' array, and VTK frees or resizes no array that another holds."""
+    volume = volumes.volume_of(scan)
+    volume.array.flags.writeable = False
+    return volume

@@ -24,7 +24,7 @@ def take_out_shear(scan: Node) -> None:
         scan.SetAndObserveTransformNodeID(shear.GetID())
 
 
-def true_shape(scan: Node) -> sitk.Image:
+def true_shape(scan: Node) -> Volume:
     """A scan in its series' frame, resampled if it is tilted or uneven."""
     frame = series_frame(scan)
     if frame is not scan:
@@ -36,7 +36,7 @@ def true_shape(scan: Node) -> sitk.Image:
     if (upright := _right_angled(volume.grid)) is not volume.grid:
         grid = upright.lattice(volume.grid.corners(), upright.voxel_mm)
         volume = Volume(sample(volume, grid), grid)
-    return volume.to_image()
+    return volume
 
 
 def between_grids(source: Grid, target: Grid) -> sitk.Transform:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..lesion.prompts import Click, Point, Prompt, Spheres
 from . import display, frames, lesions, volumes
-from .events import Signal
 from .i18n import tr as _
 from .nodes import Node
 from .pointer import Gesture
@@ -30,12 +29,11 @@ class Tools:
     """``seeding`` is the way to start a lesion; ``correcting`` takes its place while there is a draft."""
 
     def __init__(self, session: Session) -> None:
-        self.dragged = Signal()
         self._session = session
         self._seeding = Tool.CLICK
         self._correcting: Tool | None = None
-        self._spheres_in_hand: Spheres | None = None
         self._grip = ""
+        """What the mouse holds, if anything."""
         session.changed.connect(self._session_changed)
 
     @property
@@ -44,8 +42,7 @@ class Tools:
 
     @property
     def prompt(self) -> Prompt | None:
-        """The prompt to draw, which during a drag is ahead of the session's."""
-        return self._spheres_in_hand or self._session.recipe.prompt
+        return self._session.recipe.prompt
 
     def choose(self, tool: Tool) -> None:
         """Choosing Include or Exclude a second time goes back to seeding."""
@@ -82,10 +79,15 @@ class Tools:
             self._session.adjust(prompt=self._resized(self.prompt, side, radius_mm))
 
     def handle(self, view: Node, gesture: Gesture) -> None:
-        modified = gesture.shift or gesture.control
-        if not (gesture.dragged or gesture.finished) or (gesture.dragged and modified):
+        session, modified = self._session, gesture.shift or gesture.control
+        if not (gesture.dragged or gesture.finished):
+            self._grip = ""
+            session.release()  # if the last drag lost its release to another window
+            return
+        if gesture.dragged and modified:
             return  # Slicer pans and blends on modified drags
-        session = self._session
+        if self._grip and not session.dragging:
+            return  # a key has ended this drag
         if reason := session.why_not_seed() or self._why_not_in(view):
             session.tell(problem=reason)
             return
@@ -107,7 +109,7 @@ class Tools:
             return
         if spheres is None:
             spheres, self._grip = self._spheres_at(start), "new"
-        elif self._spheres_in_hand is None:
+        elif not self._grip:
             self._grip = _grip(spheres, start, _reach_mm(view))
         point = frames.point_on(session.pet, display.world_point(view, gesture.xy))
         if self._grip == "center":
@@ -117,14 +119,11 @@ class Tools:
             spheres = Spheres(start, outer_mm * INNER_VOXELS / OUTER_VOXELS, outer_mm)
         else:
             spheres = self._resized(spheres, self._grip, math.dist(point, spheres.center_ras))
-        self._spheres_in_hand = None if gesture.finished else spheres
-        if not gesture.finished:
-            self.dragged.emit()
-        elif self._grip == "new":
-            display.jump(session.workspace.scene, frames.move(start, session.pet, None))
-            session.seed(spheres)
-        else:
-            session.adjust(prompt=spheres)
+        session.drag(spheres)
+        if gesture.finished:
+            session.release()
+            if self._grip == "new":
+                display.jump(session.workspace.scene, frames.move(start, session.pet, None))
 
     def _on_a_circle(self, view: Node, point: Point) -> bool:
         """A nudge of a few pixels there means the radius, and must not move the centre as a click would."""
@@ -162,8 +161,6 @@ class Tools:
     def _session_changed(self) -> None:
         if self._session.recipe.prompt is None:
             self._correcting = None
-        if self._session.pet is None:
-            self._spheres_in_hand = None
 
 
 def _reach_mm(view: Node) -> float:

@@ -48,6 +48,12 @@ def volume_of(node: Node) -> Volume:
     return Volume(_voxels(node.GetImageData()), grid_of(node))
 
 
+def stamp(node: Node) -> int:
+    """Changes with a node's voxels."""
+    image = node.GetImageData()
+    return image.GetMTime() if image else 0
+
+
 def set_grid(node: Node, grid: Grid) -> None:
     node.SetIJKToRASMatrix(_matrix(grid))
 

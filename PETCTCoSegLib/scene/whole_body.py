@@ -1,6 +1,6 @@
 """The reader's work on a whole-body scan: search, then remove, restore and add, with the total kept up to date."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..image.grid import paste, volume_ml
 from ..lesion.prompts import Click
 from ..wholebody.result import Detection
 from . import lesions, set_aside, volumes
+from .descriptions import Descriptions
 from .detection import Search
 from .i18n import tr as _
 from .jobs import Runner
@@ -30,6 +31,9 @@ class Row:
     peak: float
     burden: float
     """Volume times mean uptake."""
+    warnings: tuple[str, ...]
+    voxels: np.ndarray = field(compare=False)
+    """One number for each."""
 
 
 class WholeBody:
@@ -38,6 +42,8 @@ class WholeBody:
         self.runner = Runner()
         self._cache = listed.session.workspace.masks
         self._searched: Node | None = None
+        self._lesion_rows = Descriptions(lambda lesion: self._row(lesion, lesion.name))
+        self._spot_rows = Descriptions(lambda lesion: self._row(lesion, Spot(lesion).reason))
         self.session.changed.connect(self._drop_stale_search)
 
     def why_not_change(self) -> str:
@@ -72,26 +78,22 @@ class WholeBody:
     def lesion_rows(self) -> list[Row]:
         """By burden, highest first."""
         found = [] if self.session.pet is None else lesions.lesions_of(self.session.pet)
-        return sorted((self._row(lesion, lesion.name) for lesion in found), key=lambda row: -row.burden)
+        return sorted(self._lesion_rows.of(found), key=lambda row: -row.burden)
 
     def set_aside_rows(self) -> list[Row]:
         """What the reader removed comes first, then the rest by burden."""
         spots = [] if self.session.pet is None else set_aside.spots_of(self.session.pet)
-        rows = [self._row(spot.lesion, spot.reason) for spot in spots]
+        rows = self._spot_rows.of([spot.lesion for spot in spots])
         return sorted(rows, key=lambda row: (row.name != set_aside.REMOVED, -row.burden))
 
     def total_ml(self) -> float:
         """A voxel that was painted into two lesions counts once."""
-        pet = self.session.pet
-        found = [] if pet is None else [lesion.pet for lesion in lesions.lesions_of(pet) if lesion.pet]
-        parts = [mask for segment in found if (mask := self._cache.of(segment, pet))]
-        if not parts:
+        rows = self.lesion_rows()
+        if not rows:
             return 0.0
-        voxels = [
-            np.rint(parts[0].grid.to_index(part.grid.origin)).astype(int) + np.argwhere(part.array) for part in parts
-        ]
-        indices = np.vstack(voxels) - np.vstack(voxels).min(axis=0)
-        return len(np.unique(np.ravel_multi_index(indices.T, indices.max(axis=0) + 1))) * parts[0].grid.voxel_mm3 / 1000
+        voxels = np.sort(np.concatenate([row.voxels for row in rows]))
+        count = voxels.size - np.count_nonzero(voxels[1:] == voxels[:-1])
+        return float(count * volumes.grid_of(self.session.pet).voxel_mm3 / 1000)
 
     def remove(self, lesion: StoredLesion) -> None:
         def change() -> Outcome:
@@ -102,6 +104,7 @@ class WholeBody:
 
     def restore(self, spot: StoredLesion) -> None:
         def change() -> Outcome:
+            self.session.workspace.require_engine()
             reason, lesion = Spot(spot).reason, set_aside.restore(Spot(spot), self._cache)
             return Outcome(_("Restored as {name}.").format(name=lesion.name), lambda: self._undo(lesion, reason))
 
@@ -128,9 +131,12 @@ class WholeBody:
     def _row(self, lesion: StoredLesion, name: str) -> Row:
         mask = self._cache.of(lesion.pet, lesion.pet_volume) if lesion.pet else None
         if mask is None or not mask.array.any():
-            return Row(lesion, name, 0.0, 0.0, 0.0)
-        uptake = np.nan_to_num(paste(volumes.volume_of(lesion.pet_volume), mask.grid)[mask.array])
-        return Row(lesion, name, volume_ml(mask), float(uptake.max()), volume_ml(mask) * float(uptake.mean()))
+            return Row(lesion, name, 0.0, 0.0, 0.0, lesion.warnings, np.zeros(0, np.int64))
+        pet, size_ml = volumes.volume_of(lesion.pet_volume), volume_ml(mask)
+        uptake = np.nan_to_num(paste(pet, mask.grid)[mask.array])
+        indices = np.rint(pet.grid.to_index(mask.grid.origin)).astype(np.int64) + np.argwhere(mask.array)
+        peak, burden = float(uptake.max()), size_ml * float(uptake.mean())
+        return Row(lesion, name, size_ml, peak, burden, lesion.warnings, indices @ (2**40, 2**20, 1))
 
     def _undo_removal(self, spot: Spot) -> None:
         _require_present(spot.lesion)
@@ -143,6 +149,7 @@ class WholeBody:
     def _drop_stale_search(self) -> None:
         if self.session.pet is not self._searched:
             self.runner.drop()
+            self._searched = None
 
 
 def _require_present(lesion: StoredLesion) -> None:

@@ -54,7 +54,7 @@ def test_bad_input_is_a_reason_and_a_bug_is_raised_too():
     runner.start("", refuse, pytest.fail, reasons.append)
     runner.poll(None)
     runner.start("", lambda _progress: 1 / 0, pytest.fail, reasons.append)
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         runner.poll(None)
 
     assert reasons[0] == "No uptake here."

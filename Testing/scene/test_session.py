@@ -148,7 +148,7 @@ def test_a_preview_of_changed_images_is_not_accepted(listed, session, pet, scan,
 
 @pytest.mark.parametrize("event", ["PET deleted", "scene closed"])
 def test_losing_the_pet_in_mid_run_leaves_nothing_behind(scene, session, pet, scan, settle, event):
-    Preview(session, Tools(session))
+    Preview(session)
     gate = threading.Event()
     session.runner.start("", lambda _progress: gate.wait(10), print, print)  # keeps the contour from finishing early
     session.runner.poll()

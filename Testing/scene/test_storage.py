@@ -10,7 +10,6 @@ from PETCTCoSegLib.scene.lesion_list import LesionList
 from PETCTCoSegLib.scene.logic import Logic
 from PETCTCoSegLib.scene.preview import Preview
 from PETCTCoSegLib.scene.samples import add_volume
-from PETCTCoSegLib.scene.tools import Tools
 
 # As written by release 0.1. Never edit these: every later release must read them.
 FORMAT_1 = (
@@ -59,7 +58,7 @@ def test_hand_edits_are_still_known_after_reopening(logic, pet, ct, scan, edit_b
 
 
 def test_an_unaccepted_preview_comes_back_as_a_preview(session, scan, settle, voxels, reopen):
-    Preview(session, Tools(session))
+    Preview(session)
     session.changed.connect(ImageChoice(session).remember)
     session.seed(scan.spheres)
     session.correct((34, -10, 8), include=False)

@@ -160,7 +160,7 @@ def test_clicks_seed_and_correct_where_the_pointer_is(session, views, tools, sca
 
 
 def test_spheres_are_placed_dragged_and_drawn(session, views, tools, scan, settle):
-    Preview(session, tools)
+    Preview(session)
     view = views[FUSED]
     tools.choose(Tool.SPHERES)
     drag(view, scan.big_ras)
@@ -196,7 +196,7 @@ def test_clicks_belong_to_slicer_while_a_markup_is_placed(app, session, views, t
 
 
 def test_uncertainty_is_drawn_around_the_boundary_only(session, views, tools, scan, settle):
-    preview, view = Preview(session, tools), views[layout.ANATOMY]
+    preview, view = Preview(session), views[layout.ANATOMY]
     session.adjust(method="randomwalk")
     session.seed(coseg.Spheres(scan.big_ras, 6, 26))
     settle(session)
