@@ -25,14 +25,14 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
 
 def interpolation(positions: np.ndarray, size: int, width: float = 1.0) -> np.ndarray:
     """The matrix that reads an axis at fractional indices: linear at width 1, averaging above. Ends are extended."""
-    offsets = np.clip(positions, 0, size - 1).astype(np.float32)[:, None] - np.arange(size, dtype=np.float32)
-    weights = np.maximum(np.float32(width) - np.abs(offsets), 0)
-    return weights / weights.sum(axis=1, keepdims=True)
+    inside = np.minimum(np.maximum(positions, 0), size - 1).astype(np.float32)
+    weights = np.maximum(np.float32(width) - np.abs(inside[:, None] - np.arange(size, dtype=np.float32)), 0)
+    return weights if width == 1 else weights / weights.sum(axis=1, keepdims=True)
 
 
 def smooth(array: np.ndarray, sigma_voxels: ArrayLike) -> np.ndarray:
     """Gaussian blur of the last three axes."""
-    sigmas = np.broadcast_to(sigma_voxels, 3).tolist()
+    sigmas = np.full(3, sigma_voxels, float).tolist()
     return along_axes(array, [_gaussian(n, sigma) for n, sigma in zip(array.shape[-3:], sigmas, strict=True)])
 
 
@@ -83,6 +83,14 @@ def connected_to(mask: np.ndarray, seeds: np.ndarray | tuple[int, ...]) -> np.nd
     keep[labels[seeds]] = True
     keep[0] = False
     return keep.take(labels)
+
+
+def moments(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance of the indices of a mask's voxels."""
+    indices = np.array(np.unravel_index(np.flatnonzero(mask), mask.shape), float)
+    mean = indices.mean(axis=1)
+    indices -= mean[:, None]
+    return mean, indices @ indices.T / indices.shape[1]
 
 
 def single_threaded(function: Callable[_P, _R]) -> Callable[_P, _R]:

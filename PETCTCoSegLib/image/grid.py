@@ -74,6 +74,11 @@ class Grid:
         """The eight outer corners of the field of view."""
         return self.to_lps(list(itertools.product(*[(-0.5, n - 0.5) for n in self.shape])))
 
+    def bounds(self) -> np.ndarray:
+        """The lowest and the highest coordinates of the field of view."""
+        corners = self.corners()
+        return np.stack([corners.min(axis=0), corners.max(axis=0)])
+
     def box_around(self, points_lps: ArrayLike, margin_mm: float = 0.0) -> Box:
         """The voxels that the points' bounding box touches, with a margin; empty where it misses the grid."""
         index = np.atleast_2d(self.to_index(points_lps))

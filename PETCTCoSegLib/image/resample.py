@@ -103,8 +103,8 @@ def _sample_parallel(volume: Volume, grid: Grid) -> np.ndarray:
         positions = start + ratio * np.arange(count)
         # A little narrower than the step: averages noise without blurring edges more than the grid does.
         width = max(0.75 * abs(ratio), 1.0)
-        first = int(min(max(positions.min() - width + 1, 0), size - 1))
-        last = int(min(max(positions.max() + width, 0), size - 1))
+        low, high = sorted((start, start + ratio * (count - 1)))
+        first, last = (int(min(max(end, 0), size - 1)) for end in (low - width + 1, high + width))
         stride = max(int(width / 2), 1)
         box.append(slice(first, last + 1, stride))
         matrices.append(interpolation((positions - first) / stride, (last - first) // stride + 1, width / stride))

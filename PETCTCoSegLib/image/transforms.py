@@ -20,6 +20,11 @@ def jacobian(transform: sitk.Transform, point_lps: np.ndarray) -> np.ndarray:
     return (moved[:3] - moved[3:]).T / 2
 
 
+def is_identity(transform: sitk.Transform) -> bool:
+    corners = ((0.0, 0.0, 0.0), (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+    return transform.IsLinear() and all(transform.TransformPoint(corner) == corner for corner in corners)
+
+
 def move_outline(transform: sitk.Transform, grid: Grid) -> np.ndarray:
     """Points that span a grid's field of view after the transform."""
     if transform.IsLinear():

@@ -1,5 +1,7 @@
 """From one click to the place and size of a lesion."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -30,6 +32,7 @@ def search_from_click(images: Images, click_lps: np.ndarray, split: bool) -> Sea
 
 def choose_outline(pet: Side, click_lps: np.ndarray) -> tuple[np.ndarray, Outline]:
     """The maximum that a click climbs to, and the likeliest outline among those that hold the click."""
+    pet = replace(pet, avoided=pet.avoided.seen_from(click_lps))  # the widest windows take in the whole trunk
     peak_lps, at_click = find_peak(pet, click_lps)
     best = _best_outline(pet, peak_lps, click_lps, at_click)
     # A click in a cold core climbs nowhere, but the rim around it leads to the lesion.

@@ -48,7 +48,10 @@ def estimate(images: Images, search: Search, use_pet: bool = True, passes: tuple
     for name in passes:
         region, features = prepare(name, images, search, current, use_pet)
         networks = [network.fitted()[f"{side} {name}"] for side in SIDES]
-        odds = [_for_overlap(region, decide(table)) for decide, table in zip(networks, features, strict=False)]
+        odds = [
+            _for_overlap(region, _decided(region, decide, table))
+            for decide, table in zip(networks, features, strict=False)
+        ]
         current = conclude(region, odds, use_pet)
     assert current is not None
     return current
@@ -82,6 +85,14 @@ def conclude(region: Region, by_side: list[np.ndarray], use_pet: bool = True) ->
     likely = log_odds.max(axis=0) > _POSSIBLE
     log_odds[:, likely & ~connected_to(likely, inside)] = -3.0
     return Estimate(region, log_odds)
+
+
+def _decided(region: Region, decide: network.Network, features: list[np.ndarray]) -> np.ndarray:
+    """Zero at the seeds, where the network's answer would not count."""
+    inside, outside = region.seeds
+    odds, free = np.zeros(region.grid.shape, np.float32), np.flatnonzero(~inside & ~outside)
+    odds.put(free, decide.at(features, free))
+    return odds
 
 
 def _for_overlap(region: Region, log_odds: np.ndarray) -> np.ndarray:

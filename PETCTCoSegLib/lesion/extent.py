@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..image.filters import connected_to, dilate, enclosed, smooth
+from ..image.filters import connected_to, dilate, enclosed, moments, smooth
 from ..image.grid import Grid, Volume, bounding_box
-from ..image.resample import in_view, sample
+from ..image.resample import in_view, sample, thinned
 from .densities import quantiles
 from .features import background_uptake
 from .images import Side
@@ -39,7 +39,10 @@ class Window:
         view = pet.volume.grid
         grid = view.lattice(center_lps, spacing_mm, reach_mm or spacing_mm * _WINDOW_VOXELS / 2)
         seen = in_view(view, grid)
-        uptake = np.maximum(smooth(sample(pet.volume, grid), 0.45), 0) * (seen & ~pet.barred(grid))
+        # Two or three samples along a voxel's edge keep a wide window as cheap on a fine PET as on a coarse one.
+        uptake = np.maximum(smooth(sample(thinned(pet.volume, spacing_mm / 2), grid), 0.45), 0) * (
+            seen & ~pet.avoided.on(grid)
+        )
         return Window(grid, uptake, enclosed(uptake), seen)
 
     @cached_property
@@ -123,9 +126,9 @@ def _measure(window: Window, core: np.ndarray, level: float) -> Outline | None:
     valley = uptake[shell & warm[box]]
     core_voxels = np.count_nonzero(core)
 
-    points = np.argwhere(mask)
-    axes = np.sqrt(5 * np.linalg.eigvalsh(np.cov(points.T, bias=True) + np.eye(3) / 12))
-    radius = np.cbrt(len(points) * 3 / (4 * np.pi))
+    voxels = np.count_nonzero(mask)
+    axes = np.sqrt(5 * np.linalg.eigvalsh(moments(mask)[1] + np.eye(3) / 12))
+    radius = np.cbrt(voxels * 3 / (4 * np.pi))
     blurred = smooth(mask, max(round(float(radius) / 2, 1) / 2, 0.5))
     shape = (
         *np.log(np.maximum([low, typical, high, peak, background, upper, uptake[shell].mean()], floor) / level),
@@ -135,7 +138,7 @@ def _measure(window: Window, core: np.ndarray, level: float) -> Outline | None:
         blurred[mask].mean(),
         np.mean(uptake[mask] < level),
         np.log(np.count_nonzero(mask & (uptake == dilate(uptake)) & (uptake >= level)) + 1),
-        np.log(len(points) / core_voxels),
+        np.log(voxels / core_voxels),
         valley.size / np.count_nonzero(shell),
         np.log(max(valley.mean() if valley.size else foot, floor) / peak),
         np.log(max(foot, floor) / level),

@@ -6,7 +6,7 @@ size. The fitted networks depend on this file: after any change, fit them again 
 
 import numpy as np
 
-from ..image.filters import along_axes, enclosed, interpolation, smooth
+from ..image.filters import along_axes, enclosed, interpolation, moments, smooth
 from ..image.grid import Volume
 from ..image.study import AnatomyKind
 from .densities import log_ratio, quantiles, to_bins
@@ -25,19 +25,15 @@ class Guess:
         self.near, self.far = smooth(chance, 1.3), smooth(chance, 3.5)
         self.core = chance >= 0.5 * chance.max()
         self.ring = (1 - chance) * (1 - self.near) * (np.minimum(self.far / self.far.max(), 0.1) + np.float32(1e-4))
-        points = np.argwhere(self.core)
-        center = self._center = points.mean(axis=0)
-        self._spread = np.cov(points.T, bias=True) + np.eye(3) / 2
-        self._zooms = {
-            steps: [
-                interpolation(c + (np.arange(n) - c) * _RAY_STEP**steps, n)
-                for n, c in zip(chance.shape, center, strict=True)
-            ]
-            for steps in (-2, -1, 1, 2, 4)
-        }
+        self._center, spread = moments(self.core)
+        self._spread = spread + np.eye(3) / 2
+        self._zooms: dict[int, list[np.ndarray]] = {}
 
     def inward(self, field: np.ndarray, steps: int) -> np.ndarray:
         """The field nearer to the centre along each voxel's own ray, or further out: a zoom about the centre."""
+        if steps not in self._zooms:
+            axes = zip(self.core.shape, self._center, strict=True)
+            self._zooms[steps] = [interpolation(c + (np.arange(n) - c) * _RAY_STEP**steps, n) for n, c in axes]
         return along_axes(field, self._zooms[steps])
 
     def running_maximum(self, field: np.ndarray, strides: tuple[int, ...]) -> np.ndarray:

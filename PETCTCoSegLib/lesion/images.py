@@ -6,8 +6,8 @@ Methods work in the anatomy's frame, or in the PET's where there is no anatomy.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,18 +15,18 @@ import SimpleITK as sitk
 from ..image.grid import Grid, Volume, paste
 from ..image.resample import in_view, sample, sample_mask
 from ..image.study import AnatomyKind, Study
-from ..image.transforms import inverse_over, move_outline, move_points, move_points_back
+from ..image.transforms import inverse_over, is_identity, move_outline, move_points, move_points_back
+from .barriers import Barrier, Barriers
 from .result import Lesion
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One of the two images. ``to_work`` is None for the image whose frame is the working frame."""
+    """One of the two images. ``to_work`` is None for an image whose frame is the working frame."""
 
     volume: Volume
     to_work: sitk.Transform | None = None
-    avoided: tuple[Volume, ...] = ()
-    """Masks in this image's frame that its contour must keep out of."""
+    avoided: Barriers = field(default_factory=Barriers)
 
     def from_work(self, grid: Grid) -> sitk.Transform | None:
         return None if self.to_work is None else inverse_over(self.to_work, grid)
@@ -70,23 +70,7 @@ class Side:
         return Volume(paste(mask, grid), grid)
 
     def without_avoided(self, mask: Volume) -> Volume:
-        return Volume(mask.array & ~self.barred(mask.grid), mask.grid) if self.avoided else mask
-
-    def barred(self, grid: Grid, to_here: sitk.Transform | None = None) -> np.ndarray:
-        """The voxels of a grid that lie in an avoided mask."""
-        barred = np.zeros(grid.shape, bool)
-        if self.avoided:
-            outline = grid.corners() if to_here is None else move_outline(to_here, grid)
-            low, high = self._avoided_bounds
-            for index in np.flatnonzero(((low < outline.max(axis=0)) & (high > outline.min(axis=0))).all(axis=1)):
-                barred |= sample_mask(self.avoided[index], grid, to_here) >= 0.5
-        return barred
-
-    @cached_property
-    def _avoided_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Lets the hundredth lesion pass over the ninety-nine that are far away."""
-        corners = np.array([mask.grid.corners() for mask in self.avoided])
-        return corners.min(axis=1), corners.max(axis=1)
+        return Volume(mask.array & ~self.avoided.on(mask.grid), mask.grid) if self.avoided else mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,23 +80,24 @@ class Images:
     anatomy_kind: AnatomyKind | None
 
     @staticmethod
-    def of(study: Study, avoid: Sequence[Lesion | sitk.Image] = ()) -> Images:
-        """A bare mask to avoid lies in the PET's frame, and bars both contours."""
-        pet = Volume.of(study.pet).upright()
-        on_pet = tuple(_mask(item.pet_mask if isinstance(item, Lesion) else item) for item in avoid)
-        if study.anatomy is None:
-            return Images(Side(pet, None, on_pet), None, None)
-        images = Images(
-            Side(pet, study.pet_to_anatomy, on_pet), Side(Volume.of(study.anatomy).upright()), study.anatomy_kind
+    def of(study: Study, avoid: Sequence[Lesion] = ()) -> Images:
+        """A lesion without an anatomical contour bars the anatomy with its PET contour."""
+        to_anatomy = None if study.anatomy is None or is_identity(study.pet_to_anatomy) else study.pet_to_anatomy
+        anatomy = None if study.anatomy is None else Side(Volume.of(study.anatomy).upright())
+        bare = Images(Side(Volume.of(study.pet).upright(), to_anatomy), anatomy, study.anatomy_kind)
+        known = _barriers.setdefault(study, WeakKeyDictionary())
+        pairs = [known.get(lesion) or known.setdefault(lesion, bare._barriers_of(lesion)) for lesion in avoid]
+        on_pet, on_anatomy = (Barriers(tuple(pair[side] for pair in pairs)) for side in (0, -1))
+        return Images(
+            replace(bare.pet, avoided=on_pet), anatomy and replace(anatomy, avoided=on_anatomy), bare.anatomy_kind
         )
-        anatomy = images.sides[-1]
-        on_anatomy = tuple(
-            _mask(item.anatomy_mask)
-            if isinstance(item, Lesion) and item.anatomy_mask is not None
-            else images.carry(mask, images.pet, anatomy)
-            for item, mask in zip(avoid, on_pet, strict=True)
-        )
-        return replace(images, anatomy=replace(anatomy, avoided=on_anatomy))
+
+    def _barriers_of(self, lesion: Lesion) -> tuple[Barrier, ...]:
+        on_pet = Barrier.of(lesion.pet_mask)
+        if self.anatomy is None:
+            return (on_pet,)
+        carried = lesion.anatomy_mask is None
+        return on_pet, Barrier.of(self.carry(on_pet.mask, self.pet, self.anatomy) if carried else lesion.anatomy_mask)
 
     @property
     def sides(self) -> tuple[Side, ...]:
@@ -140,6 +125,4 @@ class Images:
         return Volume(sample_mask(mask, crop, target.to_work or source.from_work(crop)) >= 0.5, crop)
 
 
-def _mask(image: sitk.Image) -> Volume:
-    """Cropped, since a user's own mask may span the whole scan."""
-    return Volume.of(image).trimmed()
+_barriers: WeakKeyDictionary[Study, WeakKeyDictionary[Lesion, tuple[Barrier, ...]]] = WeakKeyDictionary()

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 WEIGHTS_FILE = Path(__file__).with_name("networks.json")
-_BATCH = 2048  # keeps each layer's activations in the processor's cache
+_BATCH = 1024  # keeps each layer's activations in the processor's cache
+_ZEROS = np.zeros(_BATCH, np.float32)  # several times quicker to compare with than the scalar
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,25 @@ class Network:
 
     def __call__(self, features: list[np.ndarray]) -> np.ndarray:
         """Log-odds, shaped like each feature."""
-        table = np.stack(features, dtype=np.float32).reshape(len(features), -1)
-        odds = np.empty(table.shape[1], np.float32)
-        for start in range(0, table.shape[1], _BATCH):
+        return self.at(features, np.arange(features[0].size)).reshape(features[0].shape)
+
+    def at(self, features: list[np.ndarray], voxels: np.ndarray) -> np.ndarray:
+        """Log-odds at some flat indices."""
+        table = np.empty((len(features) + 1, len(voxels)), np.float32)
+        for row, feature in zip(table, features, strict=False):
+            feature.astype(np.float32, copy=False).take(voxels, out=row, mode="wrap")  # this mode needs no buffer
+        table[-1] = 1
+        # A last row of ones carries each layer's bias, which spares a pass over its activations.
+        hidden = [np.ones((len(layer) + 1, _BATCH), np.float32) for layer in self.layers[:-1]]
+        odds = np.empty(len(voxels), np.float32)
+        for start in range(0, len(voxels), _BATCH):
             values = table[:, start : start + _BATCH]
-            for layer in self.layers:
-                values = layer[:, :-1] @ values
-                values += layer[:, -1:]
-                if layer is not self.layers[-1]:
-                    np.maximum(values, 0, out=values)
-            odds[start : start + _BATCH] = values[0]
-        return odds.reshape(features[0].shape)
+            for layer, buffer in zip(self.layers, hidden, strict=False):
+                active = buffer[:-1, : values.shape[1]]
+                np.maximum(np.matmul(layer, values, out=active), _ZEROS[: values.shape[1]], out=active)
+                values = buffer[:, : values.shape[1]]
+            odds[start : start + _BATCH] = self.layers[-1][0] @ values
+        return odds
 
 
 Networks = dict[str, Network]

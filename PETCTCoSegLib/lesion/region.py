@@ -55,7 +55,7 @@ class Region:
         barred = ~pet_seen
         for side in images.sides:
             if side.avoided:
-                barred |= side.barred(grid, side.from_work(grid))
+                barred |= side.avoided.on(grid, side.from_work(grid))
         if search.neighbours is not None:
             barred |= sample_mask(search.neighbours, grid, images.pet.from_work(grid)) >= 0.5
         return Region(grid, search, pet, anatomy, images.anatomy_kind, anatomy_seen, barred)

@@ -1,8 +1,7 @@
 """The one way in to every method."""
 
 import itertools
-import zlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -12,7 +11,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..image.filters import single_threaded
-from ..image.grid import Grid, Volume, lps_to_ras, overlap, ras_to_lps
+from ..image.grid import Grid, lps_to_ras, overlap, ras_to_lps
 from ..image.study import Study
 from .click import search_from_click
 from .corrections import Correction, correct, loosen
@@ -61,14 +60,13 @@ def segment(
     All points are RAS millimetres in the PET's frame. ``include`` points end up inside both contours and ``exclude``
     points outside. The contours keep out of everything in ``avoid``: other lesions, or masks in the PET's frame.
     """
-    avoided = [avoid] if isinstance(avoid, Lesion | sitk.Image) else list(avoid)
-    _check_request(study, prompt, method, avoided, settings)
-    images = Images.of(study, avoided)
+    _check_request(study, prompt, method, settings)
+    images = Images.of(study, as_lesions(avoid))
     included = [as_point(point, "An include point") for point in include]
     excluded = [as_point(point, "An exclude point") for point in exclude]
     corrections = _corrections(images, included, excluded)
 
-    fingerprints = tuple(_fingerprint(mask) for side in images.sides for mask in side.avoided)
+    fingerprints = tuple(one.fingerprint for side in images.sides for one in side.avoided.each)
     request = (prompt, method, replace(settings, looseness=0.0), fingerprints)
     first = _last_result.get(study)
     if first is None or first.request != request or not (corrections or settings.looseness):
@@ -101,17 +99,23 @@ def segment(
     )
 
 
-def _check_request(study: Study, prompt: Prompt, method: str, avoided: Sequence[object], settings: Settings) -> None:
+def as_lesions(avoid: Iterable[Lesion | sitk.Image]) -> list[Lesion]:
+    """A bare mask lies in the PET's frame, and bars both contours."""
+    items = [avoid] if isinstance(avoid, Lesion | sitk.Image) else list(avoid)
+    for item in items:
+        if not isinstance(item, Lesion) and not (isinstance(item, sitk.Image) and item.GetDimension() == 3):
+            raise InputError(
+                f"A region to avoid must be a Lesion or a 3D SimpleITK mask, but is a {type(item).__name__}."
+            )
+    return [item if isinstance(item, Lesion) else Lesion(item, None) for item in items]
+
+
+def _check_request(study: Study, prompt: Prompt, method: str, settings: Settings) -> None:
     if not isinstance(study, Study):
         raise InputError(f"The study must be what load() returns, but is a {type(study).__name__}.")
     if not isinstance(prompt, Click | Spheres):
         raise InputError(f"The prompt must be a Click or Spheres, but is {prompt!r}.")
     require_choice("method", method, METHODS)
-    for item in avoided:
-        if not isinstance(item, Lesion) and not (isinstance(item, sitk.Image) and item.GetDimension() == 3):
-            raise InputError(
-                f"A region to avoid must be a Lesion or a 3D SimpleITK mask, but is a {type(item).__name__}."
-            )
     if method == "threshold" and settings.threshold == "suv" and study.pet_units != "SUVbw":
         raise InputError(
             f"A fixed SUV threshold needs PET in SUVbw, but its units are {study.pet_units}. "
@@ -157,7 +161,7 @@ def locate(images: Images, point_ras: Iterable[float], name: str, may_be_avoided
                 f"{axis} {c.min():.0f} to {c.max():.0f}" for axis, c in zip("RAS", corners.T, strict=True)
             )
             raise InputError(f"{where} is outside the {image} image, which spans {spans} mm. Points are RAS, not LPS.")
-        if not may_be_avoided and any(mask.at(own) for mask in side.avoided):
+        if not may_be_avoided and side.avoided.hold(own):
             raise InputError(f"{where} lies in another lesion or in a region to avoid. Move it, or change that region.")
     return point
 
@@ -174,7 +178,3 @@ def _corrections(
         if all(axis.stop > axis.start for axis in overlap(one.voxels(side), other.voxels(side))[0]):
             raise InputError("An include point and an exclude point lie in one voxel. Remove one of them.")
     return included + excluded
-
-
-def _fingerprint(mask: Volume) -> Hashable:
-    return mask.grid.shape, mask.grid.origin.tobytes(), mask.grid.steps.tobytes(), zlib.crc32(mask.array.tobytes())

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..image.filters import single_threaded
-from ..image.grid import Volume, lps_to_ras, ras_to_lps
+from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
 from ..image.study import Study
 from .click import choose_outline
 from .extent import Window
@@ -17,7 +17,7 @@ from .images import Images
 from .modes import basins
 from .prompts import Click, Prompt, Request, Spheres, as_point
 from .result import Lesion
-from .segment import locate, segment
+from .segment import as_lesions, locate, segment
 from .settings import DEFAULTS, Settings
 
 MAX_LESIONS = 1000
@@ -37,7 +37,8 @@ def segment_all(
     if len(requests) > MAX_LESIONS:
         raise InputError(f"There are {len(requests)} prompts, and the limit is {MAX_LESIONS}.")
     pet = Volume.of(study.pet)
-    avoided = list(avoid)
+    avoided = as_lesions(avoid)
+    balls = np.reshape([np.append(*_center_and_radius(request.prompt)) for request in requests], (-1, 4))
     lesions: list[Lesion] = []
     for number, request in enumerate(requests, start=1):
 
@@ -50,7 +51,8 @@ def segment_all(
 
         try:
             lesion = contour([], settings)
-            later = [_seed(pet, other.prompt) for other in requests[number:] if _takes(study, lesion, other.prompt)]
+            near = [requests[number + index].prompt for index in _near(lesion, balls[number:])]
+            later = [_seed(pet, prompt) for prompt in near if _takes(study, lesion, prompt)]
             # Two prompts in one hot region: the user means two lesions.
             lesions.append(contour(later, replace(settings, split=True)) if later else lesion)
         except InputError as error:
@@ -91,6 +93,18 @@ def _center_and_radius(prompt: Prompt) -> tuple[np.ndarray, float]:
     return (
         (ras_to_lps(prompt.ras), 0.0) if isinstance(prompt, Click) else (ras_to_lps(prompt.center_ras), prompt.inner_mm)
     )
+
+
+def _near(lesion: Lesion, balls: np.ndarray) -> list[int]:
+    """Which balls, each a centre and a radius, either contour could reach. The two are never far apart."""
+    low, high = Grid.of(lesion.pet_mask).bounds()
+    size_mm = max(
+        np.ptp(Grid.of(mask).bounds(), axis=0).max()
+        for mask in (lesion.pet_mask, lesion.anatomy_mask)
+        if mask is not None
+    )
+    gaps_mm = np.maximum(low - balls[:, :3], balls[:, :3] - high).max(axis=1)
+    return np.flatnonzero(gaps_mm <= balls[:, 3] + size_mm).tolist()
 
 
 def _takes(study: Study, lesion: Lesion, prompt: Prompt) -> bool:

@@ -29,7 +29,7 @@ class Clicker:
     def __init__(self, study: Study, organs: Sequence[Volume]) -> None:
         self.lesions: list[Lesion] = []
         self._study, self._organs = study, organs
-        self._organ_bounds = [_bounds(organ.grid) for organ in organs]
+        self._organ_bounds = [organ.grid.bounds() for organ in organs]
         self._lesion_bounds: list[np.ndarray] = []
 
     def cover(self, hill: Hill, is_clear: bool) -> bool:
@@ -37,7 +37,7 @@ class Clicker:
 
         Where the click leaks, or is refused although the spot ``is_clear``, the spot's core is the lesion.
         """
-        reach = _bounds(hill.mask.grid)
+        reach = hill.mask.grid.bounds()
         organs = [self._organs[index] for index in _near(self._organ_bounds, reach)]
         # Each click pays for every mask that it avoids, so they are joined.
         barred: list[Lesion | sitk.Image] = [reduce(union, organs).to_image()] if organs else []
@@ -74,19 +74,14 @@ class Clicker:
     def _add(self, lesion: Lesion) -> None:
         """A contour can reach farther than its spot, and into a lesion that was not near that."""
         mask = Volume.of(lesion.pet_mask)
-        others = self._lesions_near(_bounds(mask.grid))
+        others = self._lesions_near(mask.grid.bounds())
         taken = paste(_pet_masks(others), mask.grid) & mask.array if others else 0
         if np.array_equal(taken, mask.array):
             return
         if np.any(taken):
             lesion = replace(from_mask(self._study, mask, others), warnings=lesion.warnings)
         self.lesions.append(lesion)
-        self._lesion_bounds.append(_bounds(mask.grid))
-
-
-def _bounds(grid: Grid) -> np.ndarray:
-    corners = grid.corners()
-    return np.stack([corners.min(axis=0), corners.max(axis=0)])
+        self._lesion_bounds.append(mask.grid.bounds())
 
 
 def _near(boxes: Sequence[np.ndarray], bounds: np.ndarray) -> list[int]:
