@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from ..image.filters import neighbours
-
 
 def basins(uptake: np.ndarray) -> np.ndarray:
     """For each voxel, the flat index of the maximum that it reaches by always stepping to its hottest neighbour.
 
     Steps go through faces only: a diagonal one can cross the thin dip between two nodes.
     """
-    index = np.arange(uptake.size).reshape(uptake.shape)
-    best, step = uptake.copy(), index.copy()
-    for axis in range(3):
-        lower, upper = neighbours(axis)
+    # With a border, each voxel's neighbour along an axis lies at one offset in the flat array.
+    wide = np.full(np.add(uptake.shape, 2), -np.inf, uptake.dtype)
+    wide[1:-1, 1:-1, 1:-1] = uptake
+    flat, margin = wide.ravel(), wide[0].size
+    best, way = flat[margin:-margin].copy(), np.zeros(flat.size - 2 * margin, np.uint8)
+    offsets = [0]
+    for wide_stride, stride in zip((margin, wide.shape[2], 1), (uptake[0].size, uptake.shape[2], 1), strict=True):
         # Ties go to the lower index, so that a plateau drains to one voxel and not to each of its own.
-        for here, there, beats in ((lower, upper, np.greater), (upper, lower, np.greater_equal)):
-            better = beats(uptake[there], best[here])
-            np.copyto(best[here], uptake[there], where=better)
-            np.copyto(step[here], index[there], where=better)
-    mode = step.ravel()
-    while not np.array_equal(further := mode[mode], mode):
+        for sign, beats in ((1, np.greater), (-1, np.greater_equal)):
+            neighbour = flat[margin + sign * wide_stride :][: best.size]
+            np.maximum(way, beats(neighbour, best) * np.uint8(len(offsets)), out=way)
+            np.maximum(best, neighbour, out=best)
+            offsets.append(sign * stride)
+    mode = np.arange(uptake.size) + np.take(offsets, way.reshape(-1, *wide.shape[1:])[:, 1:-1, 1:-1]).ravel()
+    while not np.array_equal(further := mode.take(mode), mode):
         mode = further
     return mode.reshape(uptake.shape)
 

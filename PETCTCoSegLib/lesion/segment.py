@@ -37,6 +37,7 @@ _WIDEST_RATIO = 20
 class _Uncorrected:
     request: Hashable
     search: Search
+    narrowed: Search
     contours: Contours
 
 
@@ -71,8 +72,9 @@ def segment(
     first = _last_result.get(study)
     if first is None or first.request != request or not (corrections or settings.looseness):
         search = _search(images, prompt, settings)
-        contours = _METHODS[method](images, _narrowed(images, search, settings), settings)
-        first = _last_result[study] = _Uncorrected(request, search, contours)
+        narrowed = _narrowed(images, search, settings)
+        contours = _METHODS[method](images, narrowed, settings)
+        first = _last_result[study] = _Uncorrected(request, search, narrowed, contours)
 
     masks = [
         loosen(side, mask, settings.looseness) for side, mask in zip(images.sides, first.contours.masks, strict=True)
@@ -93,7 +95,7 @@ def segment(
     return Lesion(
         stored[0],
         None if study.anatomy is None else stored[1],
-        warnings_for(images, first.search, masks),
+        warnings_for(images, {first.search, first.narrowed}, masks),
         None if probability is None else probability.to_image(),
         as_options(prompt, method, included, excluded, settings),
     )

@@ -18,7 +18,7 @@ def threshold(images: Images, search: Search, settings: Settings) -> Contours:
     side = images.pet
     center = side.point_from_work(search.center_lps)
     pet = side.volume.crop(side.volume.grid.box_around(center, search.outer_mm))
-    allowed = pet.grid.ball(center, search.outer_mm) & ~side.barred(pet.grid)
+    allowed = pet.grid.ball(center, search.outer_mm) & ~side.avoided.on(pet.grid)
     if search.neighbours is not None:
         allowed &= sample_mask(search.neighbours, pet.grid) < 0.5
 
