@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING
 from .errors import InputError
 from .image.structure import ANATOMY_COLOR, PET_COLOR, TG263_NAME_LENGTH, Structure, tg263_name
 from .image.study import Study
+from .io import limits
 from .io.sources import Paths
-from .io.staging import staged_folder
+from .io.staging import require_free, staged_folder
 from .lesion.result import Lesion
 
 if TYPE_CHECKING:
@@ -69,6 +71,7 @@ def structures_of(study: Study, lesions: Sequence[Lesion]) -> list[Structure]:
     return structures
 
 
+@limits.enough_memory("export the structures")
 def export_structures(
     structures: Sequence[Structure],
     series: Paths | Stack,
@@ -84,10 +87,10 @@ def export_structures(
     :param margin_mm: Adds a clinical target volume around each structure that is not already a CTV or PTV.
     :param holes: For RTSTRUCT: "nested" contours, or "keyhole" for systems that would fill those in.
     """
-    from .io.dicom import derived, tags
+    from .io.dicom import contours, derived, tags
     from .io.dicom.placing import place, with_margin_on
     from .io.dicom.reading import open_series
-    from .io.dicom.rtstruct import build_rtstruct
+    from .io.dicom.rtstruct import write_rtstruct
     from .io.dicom.stack import Stack
 
     formats = [formats] if isinstance(formats, str) else formats
@@ -97,24 +100,29 @@ def export_structures(
         raise InputError(f"holes must be one of {', '.join(HOLES)}, but is {holes!r}.")
     if not structures:
         raise InputError("There is nothing to export. Contour a lesion first.")
+    grown = [one for one in structures if margin_mm and one.target_type not in ("CTV", "PTV")]
+    less = "Export fewer at a time."
+    limits.require_at_most(limits.MAX_STRUCTURES, len(structures) + len(grown), "structures", "export", less)
     stack = series if isinstance(series, Stack) else open_series(series)
+    names = [f"{name}.dcm" for name in FORMATS if name in formats]
+    if not overwrite:
+        require_free(folder, names)
+    derived.require_referable(stack.series)
     placed = [place(structure, stack) for structure in structures]
-    if margin_mm:
-        grown = [one for one in structures if one.target_type not in ("CTV", "PTV")]
-        placed += [with_margin_on(one, margin_mm, stack) for one in grown]
+    placed += [with_margin_on(one, margin_mm, stack) for one in grown]
     warnings = [warning for one in placed for warning in one.warnings]
     warnings += _check_names([one.structure.name for one in placed])
     version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
     with staged_folder(folder, overwrite) as stage, tags.quietly():
-        derived.require_referable(stack.series)
         if "rtstruct" in formats:
-            rtstruct = build_rtstruct(placed, stack, version, keyhole=holes == "keyhole")
-            rtstruct.save_as(stage / "rtstruct.dcm", enforce_file_format=True)
+            points = sum(contours.most_points(one.pixels) for one in placed)
+            limits.require_at_most(limits.MAX_POINTS, points, "contour points", "export", less)
+            write_rtstruct(placed, stack, version, stage / "rtstruct.dcm", keyhole=holes == "keyhole")
         if "seg" in formats:
-            from .io.dicom.seg import build_seg
+            from .io.dicom.seg import write_seg
 
-            build_seg(placed, stack, version).save_as(stage / "seg.dcm", enforce_file_format=True)
-    return Export(tuple(Path(folder, f"{name}.dcm") for name in FORMATS if name in formats), tuple(warnings))
+            write_seg(placed, stack, version, stage / "seg.dcm")
+    return Export(tuple(Path(folder, name) for name in names), tuple(warnings))
 
 
 def _target(study: Study) -> Stack | None:
@@ -123,8 +131,9 @@ def _target(study: Study) -> Stack | None:
 
 def _check_names(names: list[str]) -> list[str]:
     folded = [name.strip().casefold() for name in names]
+    counts = Counter(folded)
     for name, key in zip(names, folded, strict=True):
-        if folded.count(key) > 1:
+        if counts[key] > 1:
             raise InputError(f"Two structures are named {name}, and planning systems would keep only one. Rename one.")
     return [
         f"{name} is longer than the {TG263_NAME_LENGTH} characters that some planning systems keep."

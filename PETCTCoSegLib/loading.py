@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,7 +19,9 @@ from .image.stated import stated_derivation
 from .image.structure import Structure
 from .image.study import AnatomyKind, Registration, Study
 from .image.uptake import SuvDerivation, SuvInputs
-from .io.files import read_image
+from .io.files import layout_of, read_laid_out
+from .io.limits import enough_memory
+from .io.parallel import at_once
 from .io.sources import Paths, is_dicom_source
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ class _Scan:
     suv: SuvDerivation | None = None
 
 
+@enough_memory("load the images")
 def load(
     pet: Source,
     anatomy: Source | None = None,
@@ -70,21 +74,25 @@ def load(
         raise InputError("A series and a frame apply only to a DICOM PET. Leave them out.")
     stated = None if is_dicom_source(pet) else stated_derivation(units, suv)
     pet_headers, anatomy_headers = _choose(pet, anatomy, pet_series, anatomy_series)
-    pet_scan = _from_file(pet, "PET") if pet_headers is None else _from_dicom(pet_headers, suv, time_frame)
-    scan = None
+    if pet_headers is None:
+        readers = [_file_reader(pet, "PET")]
+    else:
+        read_pet, units = _dicom_reader(pet_headers, units, suv, time_frame)
+        readers = [read_pet]
     if anatomy_headers is not None:
-        scan = _from_dicom(anatomy_headers)
+        readers.append(_dicom_reader(anatomy_headers)[0])
     elif anatomy is not None:
-        scan = _from_file(anatomy, "anatomical image")
+        readers.append(_file_reader(anatomy, "anatomical image"))
+    pet_scan, *others = at_once(readers)
+    scan = others[0] if others else None
     if pet_headers is None:
         checks.require_pet_first(pet_scan.image, scan.image if scan and anatomy_headers is None else None)
-    pet_image, units, unit_notes = _in_units(pet_scan, units)
     study = Study(
-        pet_image,
+        pet_scan.image,
         scan.image if scan else None,
         _kind(scan) if scan else None,
         units,
-        notes=(*pet_scan.notes, *unit_notes, *(scan.notes if scan else ())),
+        notes=(*pet_scan.notes, *(scan.notes if scan else ())),
         suv=pet_scan.suv or stated,
         pet_slices=pet_scan.slices,
         anatomy_slices=scan.slices if scan else None,
@@ -122,7 +130,7 @@ def load_structures(path: str | os.PathLike[str], on: Source | Study) -> list[St
     if is_dicom_source(on):
         stack = open_series(on)
         return read_structures(path, [(stack.grid, stack)])
-    return read_structures(path, [(Grid.of(_from_file(on, "image").image), None)])
+    return read_structures(path, [(Grid.of(_file_reader(on, "image")().image), None)])
 
 
 def _known_units(stated: str | None) -> str:
@@ -159,20 +167,35 @@ def _choose(
     return pet_headers, anatomy_headers
 
 
-def _from_file(source: Source, name: str) -> _Scan:
+def _file_reader(source: Source, name: str) -> Callable[[], _Scan]:
+    """Checks the header now, so that neither image is read if either is refused."""
     if not isinstance(source, str | os.PathLike | sitk.Image | Volume):
         raise InputError(f"The {name} must be a path or a SimpleITK image, but is a {type(source).__name__}.")
-    image = source if isinstance(source, sitk.Image | Volume) else read_image(source)
-    image, missing = checks.fill_missing(checks.scalar_volume(image, name), name)
-    note = f"{missing} NaN or infinite voxels of the {name} were filled from their neighbours."
-    return _Scan(image, (note,) if missing else ())
+    layout = layout_of(source) if isinstance(source, str | os.PathLike) else None
+
+    def read() -> _Scan:
+        image = checks.scalar_volume(source, name) if layout is None else read_laid_out(cast(str, source), layout)
+        image, missing = checks.fill_missing(image, name)
+        notes = [f"The {name} {note}" for note in (layout.notes if layout else ())]
+        if missing:
+            notes.append(f"{missing} NaN or infinite voxels of the {name} were filled from their neighbours.")
+        return _Scan(image, tuple(notes))
+
+    return read
 
 
-def _from_dicom(series: Series, entered: SuvInputs | None = None, time_frame: int | None = None) -> _Scan:
-    from .io.dicom.reading import notes_on, read_series
+def _dicom_reader(
+    series: Series, stated: str = "unknown", entered: SuvInputs | None = None, time_frame: int | None = None
+) -> tuple[Callable[[], _Scan], str]:
+    """Likewise. For a PET, also the units that its values will have."""
+    from .io.dicom.pixels import volume_reader
+    from .io.dicom.reading import notes_on, prepare_series
 
-    image, slices, suv = read_series(series, entered, time_frame)
-    return _Scan(image, (*notes_on(slices), *(suv.warnings if suv else ())), slices, suv)
+    slices, suv = prepare_series(series, entered, time_frame)
+    units, factors, unit_notes = (stated, None, ()) if suv is None else _in_units(suv, stated)
+    notes = (*notes_on(slices), *(suv.warnings if suv else ()), *unit_notes)
+    read = volume_reader(slices, factors)
+    return lambda: _Scan(read(), notes, slices, suv), units
 
 
 def _kind(scan: _Scan) -> AnatomyKind:
@@ -181,16 +204,14 @@ def _kind(scan: _Scan) -> AnatomyKind:
     return "CT" if scan.slices.series.modality == "CT" else "MR"
 
 
-def _in_units(scan: _Scan, stated: str) -> tuple[sitk.Image, str, tuple[str, ...]]:
-    """What the user states never relabels values whose units the headers give."""
-    suv = scan.suv
-    if suv is None or (suv.units == "unknown" and stated != "unknown"):
-        return scan.image, stated, ()
+def _in_units(suv: SuvDerivation, stated: str) -> tuple[str, np.ndarray | None, tuple[str, ...]]:
+    """The units, each slice's factor, and notes. What the user states never relabels units that the headers give."""
+    if suv.units == "unknown" and stated != "unknown":
+        return stated, None, ()
     if stated in ("unknown", suv.units):
-        return scan.image, suv.units, (suv.problem,) if suv.problem else ()
+        return suv.units, suv.factors, (suv.problem,) if suv.problem else ()
     if stated == "SUL" and suv.factors is not None and suv.sul_per_suv:
-        volume = Volume.of(scan.image)
-        return Volume(volume.array * np.float32(suv.sul_per_suv), volume.grid).to_image(), "SUL", ()
+        return "SUL", suv.factors * suv.sul_per_suv, ()
     cause = suv.problem or (stated == "SUL" and suv.sul_problem) or "Leave pet_units out."
     raise InputError(f"This PET cannot be had in {stated}: its headers give {suv.units}. {cause}")
 

@@ -19,6 +19,8 @@ MAX_VOXELS = 2**31
 MAX_STRUCTURES = 10_000
 MAX_STRUCTURE_VOXELS = 2**33
 """In the boxes around all the structures of one file."""
+MAX_POINTS = 50_000_000
+"""In all the contours of one file."""
 MAX_CROSSINGS = 2**24
 """Of one structure's contours with the rows of one slice."""
 

@@ -1,5 +1,6 @@
 """The files in a folder, a zip or a list, without unpacking anything to disk."""
 
+import io
 import itertools
 import os
 import zipfile
@@ -11,23 +12,23 @@ from typing import IO
 
 from ..errors import InputError
 from . import limits
+from .inflating import MOST_GAIN
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+_Entry = tuple[Path, int | None, int]
 
 MAGIC_END = 132
+_MOST_ENTRY_BYTES = 1024
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     path: Path
-    member: str | None = None
-    """Its name inside the zip at ``path``."""
-    header_end: int = 0
-    """Where its pixels begin, once its header has been read."""
-
-    @property
-    def name(self) -> str:
-        return Path(self.member or self.path).name
+    member: int | None = None
+    """Its place in the directory of the zip at ``path``, where names may repeat."""
+    size: int = 0
+    name: str = "the file"
+    """For messages. The names that scanners and archives give to files often hold the patient's."""
 
 
 class Opener:
@@ -41,7 +42,8 @@ class Opener:
             return file.path.open("rb")
         if file.path not in self.archives:
             self.archives[file.path] = zipfile.ZipFile(file.path)
-        return self.archives[file.path].open(file.member)
+        archive = self.archives[file.path]
+        return archive.open(archive.infolist()[file.member])
 
 
 @contextmanager
@@ -66,48 +68,91 @@ def is_dicom_source(source: object) -> bool:
     if not isinstance(source, str | os.PathLike):
         return False
     path = Path(source)
-    return path.is_dir() or (path.is_file() and (_is_zip(path) or looks_like_dicom(_start(path))))
+    with _listing():
+        return path.is_dir() or (path.is_file() and (_is_zip(path) or looks_like_dicom(_start(path))))
 
 
 def list_files(source: Paths) -> list[File]:
+    """In the order given, and within a folder by path."""
     paths = [source] if isinstance(source, str | os.PathLike) else source
-    found = itertools.chain.from_iterable(_files_at(Path(path)) for path in paths)
-    files = list(itertools.islice(found, limits.MAX_FILES + 1))
-    if len(files) > limits.MAX_FILES:
-        raise InputError(f"There are more than {limits.MAX_FILES:,} files. Give the folder of one examination.")
-    return files
+    with _listing():
+        found = itertools.chain.from_iterable(_entries_at(Path(path)) for path in paths)
+        entries = list(itertools.islice(found, limits.MAX_FILES + 1))
+    if len(entries) > limits.MAX_FILES:
+        raise _too_many()
+    return [File(*entry, f"file {number} of {len(entries)}") for number, entry in enumerate(entries, start=1)]
 
 
-def _files_at(path: Path) -> Iterator[File]:
+def _entries_at(path: Path) -> Iterator[_Entry]:
     if path.is_dir():
-        visited = set()
-        for folder, subfolders, names in os.walk(path, followlinks=True):
-            visited.add(Path(folder).resolve())
-            subfolders[:] = sorted(name for name in subfolders if Path(folder, name).resolve() not in visited)
-            yield from (File(file) for file in map(Path(folder).joinpath, sorted(names)) if file.is_file())
+        yield from _walk(path)
     elif not path.is_file():
         raise InputError(f"There is no file or folder {path}. Check the path.")
     elif _is_zip(path):
         yield from _members(path)
     else:
-        yield File(path)
+        yield path, None, path.stat().st_size
 
 
-def _members(path: Path) -> list[File]:
+def _walk(top: Path) -> Iterator[_Entry]:
+    visited, waiting = set(), [top]
+    while waiting:
+        folder = waiting.pop()
+        if (real := folder.resolve()) in visited:
+            continue
+        visited.add(real)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(itertools.islice(listing, limits.MAX_FILES + 1), key=lambda entry: entry.name)
+        except PermissionError:
+            if folder is top:
+                raise
+            continue  # such as the system's own folders on a removable disk
+        if max(len(entries), len(visited)) > limits.MAX_FILES:
+            raise _too_many()
+        yield from ((folder / entry.name, None, entry.stat().st_size) for entry in entries if entry.is_file())
+        waiting += [folder / entry.name for entry in reversed(entries) if entry.is_dir()]
+
+
+class _CountedDirectory(io.BufferedReader):
+    """zipfile reads its directory in one piece, and makes an object of each entry before it can be asked how many."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _MOST_ENTRY_BYTES * limits.MAX_FILES + 2**20:
+            raise _too_many()
+        data = super().read(size)
+        if data.count(b"PK\x01\x02") > 2 * limits.MAX_FILES:  # folders are entries too
+            raise _too_many()
+        return data
+
+
+def _members(path: Path) -> list[_Entry]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
-        raise InputError("The zip is truncated or damaged. Copy it again.") from error
-    sizes = [member.file_size for member in members]
+        with _CountedDirectory(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+            members = {index: one for index, one in enumerate(archive.infolist()) if not one.filename.endswith("/")}
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError):
+        raise InputError("The zip is truncated or damaged. Copy it again.") from None
+    sizes = [member.file_size for member in members.values()]
     if sum(sizes) > limits.MAX_ARCHIVE_BYTES or max(sizes, default=0) > limits.MAX_FILE_BYTES:
         raise InputError(
             f"The zip unpacks to more than {limits.MAX_ARCHIVE_BYTES / 2**30:g} GiB, or holds a file of more than "
             f"{limits.MAX_FILE_BYTES / 2**30:g} GiB. Pack only the series that you need."
         )
-    if any(member.flag_bits & 1 for member in members):
+    if any(member.flag_bits & 1 for member in members.values()):
         raise InputError("The zip is protected by a password. Unpack it, and give the folder.")
-    return [File(path, member.filename) for member in members]
+    # zipfile lacks Deflate64, and unpacks bzip2 and LZMA without regard to the stated size.
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members.values()):
+        raise InputError("The zip is packed by another method than deflate. Unpack it, and give the folder.")
+    packed = sum(member.compress_size for member in members.values())
+    if packed > path.stat().st_size or any(one.file_size > MOST_GAIN * one.compress_size for one in members.values()):
+        raise InputError("The zip is damaged: it states sizes that it cannot hold. Copy it again.")
+    return [(path, index, member.file_size) for index, member in members.items()]
+
+
+def _too_many() -> InputError:
+    return InputError(f"There are more than {limits.MAX_FILES:,} files. Give the folder of one examination.")
 
 
 def _is_zip(path: Path) -> bool:
@@ -115,8 +160,13 @@ def _is_zip(path: Path) -> bool:
 
 
 def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAGIC_END)
+
+
+@contextmanager
+def _listing() -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            return file.read(MAGIC_END)
+        yield
     except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from error
+        raise InputError(f"Cannot open the files: {error.strerror}. Check the path and its permissions.") from None

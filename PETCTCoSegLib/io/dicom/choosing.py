@@ -1,5 +1,8 @@
 """Which of the series in a folder are meant."""
 
+import re
+from collections import Counter
+
 from ...errors import InputError
 from . import tags
 from .series import Series
@@ -63,8 +66,9 @@ def _only(candidates: list[Series], choice: Choice, option: str) -> Series:
 
 
 def _listing(found: list[Series]) -> str:
-    names = [f"{series.name} {series.description!r} ({len(series.frames)} slices)" for series in found]
+    names = [f"{series.name} {series.public_description!r} ({len(series.frames)} slices)" for series in found]
+    counts = Counter(names)
     return "; ".join(
-        name if names.count(name) == 1 else f"{name} with UID {series.uid}"
+        name if counts[name] == 1 or not re.fullmatch(r"[\d.]+", series.uid) else f"{name} with UID {series.uid}"
         for name, series in zip(names, found, strict=True)
     )

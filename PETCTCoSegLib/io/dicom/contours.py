@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from .. import limits
+
 
 def trace(plane: np.ndarray, keyhole: bool = False) -> list[np.ndarray]:
     """Polygons midway between the pixels inside and those outside, so that even one pixel has four corners.
@@ -21,11 +23,17 @@ def trace(plane: np.ndarray, keyhole: bool = False) -> list[np.ndarray]:
     return [_corners(polygon) for polygon in polygons]
 
 
+def most_points(pixels: np.ndarray) -> int:
+    """No fewer than :func:`trace` gives for these planes: one for each edge between inside and outside."""
+    return sum(int(np.count_nonzero(np.diff(pixels, axis=axis, prepend=False, append=False))) for axis in (-2, -1))
+
+
 def fill(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     """The pixels whose centres lie inside an odd number of polygons. That reads nested and keyhole holes alike."""
     start, end = np.concatenate(polygons), np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
     first, stop = np.clip(np.ceil(np.sort([start[:, 0], end[:, 0]], axis=0)), 0, shape[0]).astype(int)
     counts = stop - first
+    limits.require_at_most(limits.MAX_CROSSINGS, int(counts.sum()), "crossings of a row", "contour", "Simplify it.")
     edge = np.repeat(np.arange(len(start)), counts)
     row = first[edge] + np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]
     step = (end - start)[edge]

@@ -4,7 +4,7 @@ from pydicom import Dataset
 
 from ...errors import InputError
 from . import tags
-from .series import Frame, Series
+from .series import Series
 
 MANUFACTURER = "PETCTCoSeg"
 DESCRIPTION = "PETCTCoSeg contours (research use)"
@@ -29,8 +29,9 @@ _IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", 
 def require_referable(series: Series) -> None:
     headers = {id(frame.header): frame.header for frame in series.frames}.values()
     for keyword in _IDENTIFIERS:
-        if not all(tags.text(header, keyword) for header in headers):
-            raise InputError(f"{series.name} has no {tags.label(keyword)} to refer to. Export it again.")
+        values = {tags.text(header, keyword) for header in headers}
+        if not all(value and value.isascii() and value.isprintable() and len(value) < 256 for value in values):
+            raise InputError(f"{series.name} has no sound {tags.label(keyword)} to refer to. Export it again.")
     if len({tags.text(header, "SOPInstanceUID") for header in headers}) < len(headers):
         raise InputError(f"Slices of {series.name} share one {tags.label('SOPInstanceUID')}. Export it again.")
 
@@ -57,12 +58,3 @@ def item(**values: object) -> Dataset:
     for keyword, value in values.items():
         setattr(dataset, keyword, value)
     return dataset
-
-
-def image_reference(frame: Frame, whole_file: bool = False) -> Dataset:
-    reference = item(
-        ReferencedSOPClassUID=frame.text("SOPClassUID"), ReferencedSOPInstanceUID=frame.text("SOPInstanceUID")
-    )
-    if frame.index is not None and not whole_file:
-        reference.ReferencedFrameNumber = frame.index + 1
-    return reference

@@ -1,59 +1,116 @@
 """The voxels of a stack of slices."""
 
-import itertools
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from types import SimpleNamespace
-from typing import IO
+import functools
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom import Dataset, uid
-from pydicom.datadict import keyword_for_tag
-from pydicom.filereader import data_element_generator
-from pydicom.pixels import as_pixel_options, get_decoder, pixel_array
+from pydicom import Dataset
 from scipy import ndimage
 
 from ...errors import InputError
-from ...image.grid import Volume
+from ...image.grid import Grid, blank_image
+from ..parallel import THREADS, at_once
 from ..sources import opener
 from . import tags
-from .series import Frame, read_dataset
+from .decoding import Format, format_of, stored_planes
+from .headers import DicomFile
+from .series import Frame
 from .stack import Stack
 
-# pydicom needs a further, GPL, package for these. SimpleITK has a decoder built in.
-_JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+
+class _BeyondInt16(Exception):
+    """A slice's values need floating point."""
 
 
 def read_volume(stack: Stack, factors: np.ndarray | None = None) -> sitk.Image:
     """Rescaled values, times each slice's factor if given, on ``stack.grid``. PET is always floating point."""
+    return volume_reader(stack, factors)()
+
+
+def volume_reader(stack: Stack, factors: np.ndarray | None = None) -> Callable[[], sitk.Image]:
+    """Checks the headers now. The function that it returns reads the pixels, and seldom holds Python's lock."""
     with tags.parsing(f"the headers of {stack.series.name}"):
         scales = np.array([rescale_of(frame) for frame in stack.series.frames])
-    if factors is not None:
-        scales *= factors[:, None]
-    whole_numbers = stack.series.modality != "PT" and (scales[:, 0] == 1).all() and (scales[:, 1] % 1 == 0).all()
-    size = (*stack.plane_shape[::-1], len(scales))
-    image = sitk.Image(size, sitk.sitkInt16 if whole_numbers else sitk.sitkFloat32)
-    values = _voxels_of(image)
-    for index, stored in _stored_planes(stack):
-        slope, intercept = scales[index]
+        if factors is not None:
+            scales *= factors[:, None]
+        return _Reader(stack, scales).read
+
+
+class _Reader:
+    def __init__(self, stack: Stack, scales: np.ndarray) -> None:
+        self._stack, self._scales = stack, scales.tolist()
+        self._whole_numbers = stack.series.modality != "PT" and all(
+            slope == 1 and intercept.is_integer() and abs(intercept) < 2**15 for slope, intercept in self._scales
+        )
+        self._slices: dict[DicomFile, dict[int, int]] = defaultdict(dict)
+        self._headers: dict[DicomFile, tuple[Dataset, Format]] = {}
+        for index, frame in enumerate(stack.series.frames):
+            file = cast(DicomFile, frame.file)
+            self._slices[file][frame.index or 0] = index
+            if file not in self._headers:
+                with tags.parsing(self._pixels_of(file)):
+                    self._headers[file] = frame.header, format_of(file, frame.header)
+
+    def read(self) -> sitk.Image:
+        with tags.parsing(f"the pixels of {self._stack.series.name}"):
+            self._probe()
+            if self._whole_numbers:
+                try:
+                    return self._read_as(np.int16)
+                except _BeyondInt16:
+                    pass
+            return self._read_as(np.float32)
+
+    def _pixels_of(self, file: DicomFile) -> str:
+        return f"the pixels of {file.name}, in {self._stack.series.name}"
+
+    def _probe(self) -> None:
+        """Only decoding shows whether a compressed slice is of the size that its header claims."""
+        file = next(iter(self._headers))
+        with tags.parsing(self._pixels_of(file)), opener() as open_file, open_file(file) as stream:
+            next(stored_planes(file, *self._headers[file], stream))
+
+    def _read_as(self, dtype: type) -> sitk.Image:
+        stack, files, failed = self._stack, list(self._slices), threading.Event()
+        shape = (len(self._scales), *stack.plane_shape)
+        image, values = blank_image(Grid(shape, stack.grid.origin, stack.grid.steps), dtype)
+        shares = [files[first::THREADS] for first in range(min(THREADS, len(files)))]
+        at_once([functools.partial(self._fill, values, share, failed) for share in shares])
+        return image if stack.is_even and not stack.is_tilted else _regridded(values, stack)
+
+    def _fill(self, values: np.ndarray, files: list[DicomFile], failed: threading.Event) -> None:
+        try:
+            with opener() as open_file, np.errstate(over="raise"):
+                for file in files:
+                    if failed.is_set():
+                        return
+                    slices = self._slices[file]
+                    with tags.parsing(self._pixels_of(file)), open_file(file) as stream:
+                        for number, stored in enumerate(stored_planes(file, *self._headers[file], stream)):
+                            if number in slices:
+                                self._rescale(stored, values, slices[number])
+        except BaseException:
+            failed.set()
+            raise
+
+    def _rescale(self, stored: np.ndarray, values: np.ndarray, index: int) -> None:
+        slope, intercept = self._scales[index]
         if slope == 0 and stored.any():  # some scanners do give an empty slice a slope of 0
-            raise InputError(f"{tags.label('RescaleSlope')} is 0 in a slice of {stack.series.name}. Export it again.")
-        if values.dtype == np.int16 and not _fits_int16(stored, intercept):
-            image = sitk.Cast(image, sitk.sitkFloat32)
-            values = _voxels_of(image)
+            name = self._stack.series.name
+            raise InputError(f"{tags.label('RescaleSlope')} is 0 in a slice of {name}. Export it again.")
         if values.dtype == np.int16:
+            same_type = stored.dtype == np.int16 and not intercept
+            if not (same_type or -(2**15) <= int(stored.min()) + intercept <= int(stored.max()) + intercept < 2**15):
+                raise _BeyondInt16
             np.add(stored, np.int16(intercept), out=values[index], dtype=np.int16, casting="unsafe")
-        else:
+        elif intercept:
             values[index] = stored * slope + intercept
-    if stack.is_tilted or not stack.is_even:
-        return Volume(_regridded(values, stack), stack.grid).to_image()
-    origin, spacing, direction = stack.grid.sitk_geometry()
-    image.SetOrigin(origin)
-    image.SetSpacing(spacing)
-    image.SetDirection(direction)
-    return image
+        else:
+            np.multiply(stored, slope, out=values[index], dtype=float, casting="unsafe")
 
 
 def rescale_of(frame: Frame) -> tuple[float, float]:
@@ -69,74 +126,19 @@ def rescale_of(frame: Frame) -> tuple[float, float]:
         return 1.0, 0.0
     if slope is None or intercept is None or not (0 <= slope < 1e20 and abs(intercept) < 1e20):
         raise InputError(
-            f"{tags.label('RescaleSlope')} or {tags.label('RescaleIntercept')} is missing or damaged in the file "
+            f"{tags.label('RescaleSlope')} or {tags.label('RescaleIntercept')} is missing or damaged in "
             f"{frame.file.name}. Export the series again."
         )
     return slope, intercept
 
 
-def _voxels_of(image: sitk.Image) -> np.ndarray:
-    """A writable view of a new image that nothing else shares. Filling it spares a copy of the whole scan."""
-    interface = sitk.GetArrayViewFromImage(image).__array_interface__
-    writable = interface | {"data": (interface["data"][0], False)}
-    return np.asarray(SimpleNamespace(image=image, __array_interface__=writable))
-
-
-def _fits_int16(stored: np.ndarray, intercept: float) -> bool:
-    return max(abs(intercept), int(stored.max()) + intercept, -1 - int(stored.min()) - intercept) < 2**15
-
-
-def _stored_planes(stack: Stack) -> Iterator[tuple[int, np.ndarray]]:
-    frames = stack.series.frames
-    by_file = sorted(range(len(frames)), key=lambda index: id(frames[index].header))
-    with opener() as open_file:
-        for file, group in itertools.groupby(by_file, key=lambda index: frames[index].file):
-            indices = list(group)
-            with tags.parsing(f"the pixels of the file {file.name}"), open_file(file) as stream:
-                planes = _decode(stream, frames[indices[0]].header, file.header_end).reshape(-1, *stack.plane_shape)
-                if len(planes) != (tags.number(frames[indices[0]].header, "NumberOfFrames") or 1):
-                    raise ValueError("more pixels than the header says")
-            yield from ((index, planes[frames[index].index or 0]) for index in indices)
-
-
-def _decode(stream: IO[bytes], header: Dataset, header_end: int) -> np.ndarray:
-    syntax = header.file_meta.TransferSyntaxUID
-    if syntax in _JPEG:
-        return _decode_with_gdcm(read_dataset(stream))
-    if syntax.is_transfer_syntax and syntax.is_compressed and not get_decoder(syntax).is_available:
-        raise InputError(f"There is no decoder for {syntax.name}. Export the series uncompressed.")
-    if syntax not in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
-        return pixel_array(read_dataset(stream), raw=True)
-    stream.seek(header_end)  # parsing the header again would take longer than reading the pixels
-    element = next(data_element_generator(stream, bool(header.original_encoding[0]), True))  # type: ignore[arg-type]
-    options = as_pixel_options(header, pixel_keyword=keyword_for_tag(element.tag))
-    return get_decoder(syntax).as_array(element.value or b"", raw=True, **options)[0]
-
-
-def _decode_with_gdcm(dataset: Dataset) -> np.ndarray:
-    """GDCM rescales and inverts as it sees fit, so it gets the bare pixels, with nothing about the patient."""
-    bare = dataset.group_dataset(0x0028)[:0x00280104]
-    bare.add(dataset["PixelData"])
-    bare.PhotometricInterpretation = "MONOCHROME2"
-    multi_frame = (tags.number(dataset, "NumberOfFrames") or 1) > 1
-    bare.SOPClassUID = (
-        uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage if multi_frame else uid.SecondaryCaptureImageStorage
-    )
-    bare.SOPInstanceUID = uid.generate_uid()
-    bare.ensure_file_meta()
-    bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
-        bare.save_as(path, enforce_file_format=True)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
-
-
-def _regridded(values: np.ndarray, stack: Stack) -> np.ndarray:
+def _regridded(values: np.ndarray, stack: Stack) -> sitk.Image:
     """Tilted or unevenly spaced slices, interpolated linearly from where each one really is."""
     grid = stack.grid
     places = grid.to_index(stack.positions)
     outside = float(values.min())
 
+    @functools.lru_cache(2)
     def placed(index: int) -> np.ndarray:
         if not stack.is_tilted:
             return values[index]
@@ -144,10 +146,10 @@ def _regridded(values: np.ndarray, stack: Stack) -> np.ndarray:
             values[index], [1, 1], -places[index, 1:], grid.shape[1:], np.float32, 1, "grid-constant", outside
         )
 
-    result = np.empty(grid.shape, values.dtype)
+    image, result = blank_image(grid, values.dtype)
     levels = np.arange(len(values))
     for plane, level in enumerate(levels if stack.is_even else np.interp(range(grid.shape[0]), places[:, 0], levels)):
         below, weight = int(level), float(level) % 1
         mixed = placed(below) if weight < 1e-6 else (1 - weight) * placed(below) + weight * placed(below + 1)
         result[plane] = mixed if values.dtype.kind == "f" else np.rint(mixed)
-    return result
+    return image

@@ -34,15 +34,19 @@ def place(structure: Structure, stack: Stack) -> Placed:
     to_series = structure.to_series or sitk.Transform()
     outline = _outline(to_series, mask.grid, stack)
     ends = np.clip(np.sort(stack.slice_at(outline))[[0, -1]], 0, len(stack.positions) - 1)
-    slices = range(ends[0], ends[1] + 1)
-    boxes = [stack.plane(index).box_around(outline)[1:] for index in slices]
-    box = tuple(slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*boxes, strict=True))
-    planes = [stack.plane(index).crop((slice(0, 1), *box)) for index in slices]
-    pixels = np.zeros((len(planes), *planes[0].shape[1:]), bool)
+    slices = slice(int(ends[0]), int(ends[1]) + 1)
+    shifts = (stack.positions[slices] - stack.positions[0]) @ np.linalg.inv(stack.axes)[1:].T @ stack.axes[:, 1:].T
+    box = stack.plane(0).box_around((outline[:, None] - shifts).reshape(-1, 3))[1:]
+    first = stack.plane(slices.start).crop((slice(0, 1), *box))
+    origins = first.origin + stack.positions[slices] - stack.positions[slices.start]
+    pixels = np.zeros((len(origins), *first.shape[1:]), bool)
     if pixels.size:
         to_mask = inverse_over(to_series, stack.grid.lattice(outline, stack.grid.voxel_mm))
         image = mask.to_image()
-        pixels = np.concatenate([nearest(image, plane, to_mask) for plane in planes])
+        if stack.is_exact:
+            pixels = nearest(image, Grid(pixels.shape, first.origin, first.steps), to_mask)
+        else:
+            pixels = np.concatenate([nearest(image, Grid(first.shape, at, first.steps), to_mask) for at in origins])
     if not pixels.any():
         raise InputError(
             f"{structure.name} covers no pixel of {stack.series.name}: it lies outside it, or between its slices. "

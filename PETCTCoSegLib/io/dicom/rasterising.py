@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 import SimpleITK as sitk
 
+from ...errors import InputError
 from ...image.grid import Grid, Volume
 from .. import limits
 from . import contours
@@ -13,6 +14,7 @@ from .stack import Stack
 
 _IN_PLANE = 0.1
 """Of a slice's thickness: contours are written with few decimals."""
+_FLAT_MM = 0.25
 
 
 def rasterise(
@@ -94,6 +96,8 @@ def _oblique(polygons: list[np.ndarray], grid: Grid, thickness_mm: float | None)
     points = np.concatenate(polygons)
     centred = np.concatenate([polygon - polygon.mean(axis=0) for polygon in polygons])
     axes = np.linalg.eigh(centred.T @ centred)[1]
+    if np.abs(centred @ axes[:, 0]).max() > _FLAT_MM:
+        raise InputError("A structure's contours are not flat and parallel, as if damaged. Export them again.")
     flat = [polygon - np.outer((polygon - polygon.mean(axis=0)) @ axes[:, 0], axes[:, 0]) for polygon in polygons]
     margin_mm = max(thickness_mm or 0, 2 * grid.spacing.max())
     fine = Grid((1, 1, 1), points[0], axes).lattice(points, min(grid.spacing.min(), grid.voxel_mm / 2), margin_mm)

@@ -26,12 +26,19 @@ def suv_of(
     return derive_suv(stack.series, entered, whole), stack
 
 
+def prepare_series(
+    series: Series, entered: SuvInputs | None = None, time_frame: int | None = None
+) -> tuple[Stack, SuvDerivation | None]:
+    """All that the headers give. Only a PET has a derivation."""
+    stack = stack_of(series, time_frame)
+    return stack, derive_suv(stack.series, entered, series) if series.modality == "PT" else None
+
+
 def read_series(
     series: Series, entered: SuvInputs | None = None, time_frame: int | None = None
 ) -> tuple[sitk.Image, Stack, SuvDerivation | None]:
     """A PET comes in SUVbw where that can be had, and otherwise in the scanner's units."""
-    stack = stack_of(series, time_frame)
-    suv = derive_suv(stack.series, entered, series) if series.modality == "PT" else None
+    stack, suv = prepare_series(series, entered, time_frame)
     return read_volume(stack, suv.factors if suv else None), stack, suv
 
 
@@ -44,9 +51,22 @@ def notes_on(stack: Stack) -> list[str]:
     if not stack.is_even:
         notes.append(f"{name} is unevenly spaced, and was resampled to {stack.grid.spacing[0]:.2f} mm slices.")
     with tags.parsing(f"the headers of {name}"):
-        expected = frames[0].number("NumberOfSlices") or 0
-        if stack.series.modality == "PT" and expected > len(frames):
-            notes.append(f"{name} has {len(frames)} of the {expected:g} slices that its header counts: an end is cut.")
+        notes += _signs_of_a_cut(stack.series)
         if any(frame.text("LossyImageCompression") == "01" for frame in frames):
             notes.append(f"{name} was compressed with loss, so its values are not the scanner's own.")
     return notes
+
+
+def _signs_of_a_cut(series: Series) -> list[str]:
+    """Slices lost from an end leave no gap, so only the headers' counts can tell."""
+    first, count = series.frames[0], len(series.frames)
+    if series.modality == "PT":
+        expected = first.number("NumberOfSlices") or 0
+    else:
+        expected = (first.number("ImagesInAcquisition") or 0) - series.other_images
+    if expected > count:
+        return [f"{series.name} has {count} of the {expected:g} slices that its header counts: an end may be cut."]
+    numbers = {frame.number("InstanceNumber") or 0 for frame in series.frames}
+    if series.modality != "PT" and len(numbers) == count and min(numbers) > 1 + series.other_images:
+        return [f"The slices of {series.name} are numbered from {min(numbers):g}: an end may be cut."]
+    return []

@@ -1,23 +1,22 @@
 """Writing an RT Structure Set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 
-import numpy as np
 from pydicom import Dataset, uid
-from pydicom.dataelem import RawDataElement
-from pydicom.tag import Tag
 
 from . import contours, derived
-from .derived import image_reference, item
+from .derived import item
+from .encoding import Encoder, decimals
 from .placing import Placed
 from .stack import Stack
 
 _DETACHED_STUDY_MANAGEMENT = "1.2.840.10008.3.1.2.3.1"
-_CONTOUR_DATA = Tag("ContourData")
+_ENCODER = Encoder(implicit_vr=True)
 
 
-def build_rtstruct(placed: Sequence[Placed], stack: Stack, version: str, keyhole: bool = False) -> Dataset:
+def write_rtstruct(placed: Sequence[Placed], stack: Stack, version: str, path: Path, keyhole: bool = False) -> None:
     """In implicit VR, which has no 64 kB limit on a contour."""
     now = datetime.now()
     dataset = derived.inherited(stack.series)
@@ -38,9 +37,7 @@ def build_rtstruct(placed: Sequence[Placed], stack: Stack, version: str, keyhole
             StructureSetDate=f"{now:%Y%m%d}",
             StructureSetTime=f"{now:%H%M%S}",
             ApprovalStatus="UNAPPROVED",
-            ReferencedFrameOfReferenceSequence=[_referenced_frame(dataset, stack)],
             StructureSetROISequence=[],
-            ROIContourSequence=[],
             RTROIObservationsSequence=[],
         )
     )
@@ -61,46 +58,38 @@ def build_rtstruct(placed: Sequence[Placed], stack: Stack, version: str, keyhole
                 ROIInterpreter="",
             )
         )
-    derived.declare_character_set(dataset)
-    dataset.ROIContourSequence = [
-        item(
-            ReferencedROINumber=number,
+    images = [_ENCODER.image_reference(frame) for frame in stack.series.frames]
+    rois = (
+        _ENCODER.elements(
             ROIDisplayColor=[int(value) for value in one.structure.color],
-            ContourSequence=_contours(one, stack, keyhole),
+            ContourSequence=_contours(one, stack, images, keyhole),
+            ReferencedROINumber=number,
         )
         for number, one in enumerate(placed, start=1)
-    ]
-    dataset.ensure_file_meta()
-    dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    return dataset
+    )
+    frame = _referenced_frame(dataset, stack, images)
+    path.write_bytes(_ENCODER.file(dataset, ReferencedFrameOfReferenceSequence=[frame], ROIContourSequence=rois))
 
 
-def _referenced_frame(dataset: Dataset, stack: Stack) -> Dataset:
-    images = [image_reference(frame) for frame in stack.series.frames]
-    study = item(
+def _referenced_frame(dataset: Dataset, stack: Stack, images: list[bytes]) -> bytes:
+    series = _ENCODER.elements(SeriesInstanceUID=stack.series.uid, ContourImageSequence=images)
+    study = _ENCODER.elements(
         ReferencedSOPClassUID=_DETACHED_STUDY_MANAGEMENT,
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
-        RTReferencedSeriesSequence=[item(SeriesInstanceUID=stack.series.uid, ContourImageSequence=images)],
+        RTReferencedSeriesSequence=[series],
     )
-    return item(FrameOfReferenceUID=dataset.FrameOfReferenceUID, RTReferencedStudySequence=[study])
+    return _ENCODER.elements(FrameOfReferenceUID=dataset.FrameOfReferenceUID, RTReferencedStudySequence=[study])
 
 
-def _contours(placed: Placed, stack: Stack, keyhole: bool) -> list[Dataset]:
-    found: list[Dataset] = []
-    for index, plane in enumerate(placed.pixels, start=placed.start[0]):
-        for polygon in contours.trace(plane, keyhole):
-            points = stack.plane(index).to_lps(np.pad(polygon + placed.start[1:], ((0, 0), (1, 0))))
-            contour = item(
-                ContourImageSequence=[image_reference(stack.series.frames[index])],
-                ContourGeometricType="CLOSED_PLANAR",
-                NumberOfContourPoints=len(points),
-                ContourNumber=len(found) + 1,
-            )
-            # Five decimals keep within the 16 characters of a decimal string. As bytes, with the encoding declared,
-            # pydicom writes them without making an object of each number.
-            text = "\\".join(map(repr, (np.round(points, 5) + 0.0).ravel().tolist()))
-            value = (text + " " * (len(text) % 2)).encode()
-            contour[_CONTOUR_DATA] = RawDataElement(_CONTOUR_DATA, "DS", len(value), value, 0, True, True)
-            contour.set_original_encoding(True, True, "iso8859")
-            found.append(contour)
-    return found
+def _contours(placed: Placed, stack: Stack, images: list[bytes], keyhole: bool) -> Iterator[bytes]:
+    planes = enumerate(placed.pixels, start=placed.start[0])
+    polygons = ((index, polygon) for index, plane in planes for polygon in contours.trace(plane, keyhole))
+    steps = stack.grid.steps[:, 1:].T
+    for number, (index, polygon) in enumerate(polygons, start=1):
+        yield _ENCODER.elements(
+            ContourImageSequence=[images[index]],
+            ContourGeometricType="CLOSED_PLANAR",
+            NumberOfContourPoints=len(polygon),
+            ContourNumber=number,
+            ContourData=decimals(stack.positions[index] + (polygon + placed.start[1:]) @ steps),
+        )

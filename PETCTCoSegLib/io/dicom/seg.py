@@ -1,15 +1,19 @@
 """Writing a DICOM Segmentation."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.valuerep import format_number_as_ds
 
+from ...errors import InputError
+from ...image.grid import Volume, overlapping_pairs
+from .. import limits
 from . import derived
-from .derived import image_reference, item
+from .derived import item
+from .encoding import Encoder, decimals
 from .placing import Placed
 from .stack import Stack
 
@@ -17,23 +21,51 @@ _ALTERED_STRUCTURE = hd.sr.CodedConcept("49755003", "SCT", "Morphologically Abno
 _NEOPLASM = hd.sr.CodedConcept("108369006", "SCT", "Neoplasm")
 _TISSUE = hd.sr.CodedConcept("85756007", "SCT", "Tissue")
 _ALGORITHM_FAMILY = hd.sr.CodedConcept("123105", "DCM", "Histogram Analysis")
-_STAND_IN_UID = "2.25."
+_SOURCE = hd.sr.CodedConcept("121322", "DCM", "Source image for image processing operation")
+_SEGMENTATION = hd.sr.CodedConcept("113076", "DCM", "Segmentation")
+_ENCODER = Encoder(implicit_vr=False)
 
 
-def build_seg(placed: Sequence[Placed], stack: Stack, version: str) -> Dataset:
+def write_seg(placed: Sequence[Placed], stack: Stack, version: str, path: Path) -> None:
     """A binary segmentation with a full-size frame for each slice of each structure.
 
     highdicom takes one dense array of slices by pixels by segments, which for a whole body is tens of gigabytes. So
-    it lays out the header from slices of one pixel, and the real frames and references are put in afterwards.
+    it lays out the header from one slice of one pixel, and the real frames and references are put in afterwards.
     """
-    occupied = np.zeros((len(stack.positions), 1, 1, len(placed)), bool)
-    for segment, one in enumerate(placed):
-        occupied[one.start[0] : one.start[0] + len(one.pixels), 0, 0, segment] = one.pixels.any(axis=(1, 2))
+    frames = [
+        (number, int(index) + one.start[0])
+        for number, one in enumerate(placed, start=1)
+        for index in np.flatnonzero(one.pixels.any(axis=(1, 2)))[::-1]
+    ]
+    size = -(-len(frames) * stack.plane_shape[0] * stack.plane_shape[1] // 8)
+    if size + 1 >= limits.MAX_FILE_BYTES - 1:
+        raise InputError(
+            f"A DICOM SEG holds under {limits.MAX_FILE_BYTES / 2**30:g} GiB of pixels, and these structures need "
+            f"{size / 2**30:.1f} GiB. Export fewer at a time, or only the RTSTRUCT."
+        )
+    used = sorted({index for _, index in frames}, reverse=True)
+    images = dict.fromkeys(_ENCODER.image_reference(stack.series.frames[index], whole_file=True) for index in used)
+    header = _ENCODER.file(
+        _header(placed, stack, version, len(frames)),
+        ReferencedSeriesSequence=[
+            _ENCODER.elements(ReferencedInstanceSequence=images, SeriesInstanceUID=stack.series.uid)
+        ],
+        PerFrameFunctionalGroupsSequence=_frame_groups(frames, used, stack),
+    )
+    with path.open("wb") as file:
+        file.write(header)
+        file.write(_ENCODER.head("PixelData", size + size % 2))
+        file.writelines(_packed(frames, placed, stack.plane_shape))
+        file.write(bytes(size % 2))
+
+
+def _header(placed: Sequence[Placed], stack: Stack, version: str, frames: int) -> Dataset:
+    descriptions = [_description(number, one, version) for number, one in enumerate(placed, start=1)]
     dataset = hd.seg.Segmentation(
-        source_images=[_stand_in(stack, int(index)) for index in np.flatnonzero(occupied.any(axis=(1, 2, 3)))],
-        pixel_array=occupied[occupied.any(axis=(1, 2, 3))],
+        source_images=[_stand_in(stack)],
+        pixel_array=np.ones((1, 1, 1), bool),
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_description(number, one, version) for number, one in enumerate(placed, start=1)],
+        segment_descriptions=descriptions[:1],
         series_instance_uid=uid.generate_uid(None),
         series_number=901,
         sop_instance_uid=uid.generate_uid(None),
@@ -45,8 +77,19 @@ def build_seg(placed: Sequence[Placed], stack: Stack, version: str) -> Dataset:
         series_description=derived.DESCRIPTION,
         content_label="LESIONS",
     )
-    _fill_in(dataset, placed, stack)
-    derived.declare_character_set(dataset)
+    for keyword in ("PixelData", "SourceImageSequence", "DimensionOrganizationType"):
+        dataset.pop(keyword, None)
+    shared = dataset.SharedFunctionalGroupsSequence[0]
+    dataset.SharedFunctionalGroupsSequence = [
+        item(
+            PlaneOrientationSequence=shared.PlaneOrientationSequence, PixelMeasuresSequence=shared.PixelMeasuresSequence
+        )
+    ]
+    dataset.SegmentSequence, dataset.NumberOfFrames = descriptions, frames
+    dataset.Rows, dataset.Columns = stack.plane_shape
+    boxes = [tuple(map(slice, one.start, np.add(one.start, one.pixels.shape))) for one in placed]
+    masks = [Volume(one.pixels, stack.grid.crop(box)) for one, box in zip(placed, boxes, strict=True)]
+    dataset.SegmentsOverlap = "YES" if any(overlapping_pairs(masks)) else "NO"
     return dataset
 
 
@@ -64,26 +107,27 @@ def _description(number: int, placed: Placed, version: str) -> hd.seg.SegmentDes
     )
 
 
-def _stand_in(stack: Stack, index: int) -> Dataset:
-    def decimals(*values: float) -> list[str]:
+def _stand_in(stack: Stack) -> Dataset:
+    def precise(*values: float) -> list[str]:
         return [format_number_as_ds(round(float(value), 8)) for value in values]
 
-    spacing = decimals(stack.grid.spacing[0] if stack.is_even else np.median(np.diff(stack.offsets_mm[:, 0])))[0]
+    spacing = precise(stack.grid.spacing[0] if stack.is_even else np.median(np.diff(stack.offsets_mm[:, 0])))[0]
+    lossy = any(frame.text("LossyImageCompression") == "01" for frame in stack.series.frames)
     dataset = derived.inherited(stack.series)
     dataset.update(
         item(
             SOPClassUID=uid.CTImageStorage,
-            SOPInstanceUID=f"{_STAND_IN_UID}{index}",
+            SOPInstanceUID="2.25.1",
             SeriesInstanceUID=stack.series.uid,
             Modality=stack.series.modality,
             Rows=1,
             Columns=1,
-            ImagePositionPatient=decimals(*stack.positions[index]),
-            ImageOrientationPatient=decimals(*stack.axes[:, 2], *stack.axes[:, 1]),
-            PixelSpacing=decimals(*stack.pixel_mm),
+            ImagePositionPatient=precise(*stack.positions[0]),
+            ImageOrientationPatient=precise(*stack.axes[:, 2], *stack.axes[:, 1]),
+            PixelSpacing=precise(*stack.pixel_mm),
             SliceThickness=spacing,
             SpacingBetweenSlices=spacing,
-            LossyImageCompression=stack.series.frames[index].text("LossyImageCompression") or "00",
+            LossyImageCompression="01" if lossy else "00",
         )
     )
     dataset.ensure_file_meta()
@@ -91,40 +135,35 @@ def _stand_in(stack: Stack, index: int) -> Dataset:
     return dataset
 
 
-def _fill_in(dataset: Dataset, placed: Sequence[Placed], stack: Stack) -> None:
-    frames, references = [], {}
-    for groups in dataset.PerFrameFunctionalGroupsSequence:
-        derivation = groups.DerivationImageSequence[0]
-        stand_in = derivation.SourceImageSequence[0]  # shared by the frames on this slice, so left as it is
-        index = int(stand_in.ReferencedSOPInstanceUID.removeprefix(_STAND_IN_UID))
-        source = image_reference(stack.series.frames[index])
-        source.update(item(PurposeOfReferenceCodeSequence=stand_in.PurposeOfReferenceCodeSequence))
-        source.SpatialLocationsPreserved = "YES"
-        groups.DerivationImageSequence = [
-            item(SourceImageSequence=[source], DerivationCodeSequence=derivation.DerivationCodeSequence)
-        ]
-        references[source.ReferencedSOPInstanceUID] = image_reference(stack.series.frames[index], whole_file=True)
-        number = groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber if len(placed) > 1 else 1
-        frames.append((placed[number - 1], index))
-    dataset.ReferencedSeriesSequence[0].ReferencedInstanceSequence = list(references.values())
-    dataset.pop("SourceImageSequence", None)  # each frame names its own
-    dataset.Rows, dataset.Columns = stack.plane_shape
-    dataset.SegmentsOverlap = "YES" if any(_overlap(*pair) for pair in itertools.combinations(placed, 2)) else "NO"
-    # Frames follow one another bit by bit, so eight at a time end on a whole byte.
-    data = b"".join(_packed(frames[first : first + 8], stack.plane_shape) for first in range(0, len(frames), 8))
-    dataset.PixelData = data + b"\0" * (len(data) % 2)
+def _frame_groups(frames: Sequence[tuple[int, int]], used: list[int], stack: Stack) -> Iterator[bytes]:
+    """The dimensions are those that highdicom declares: the segment, then the position."""
+    elements = _ENCODER.elements
+    purpose, derivation = (
+        [elements(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)]
+        for code in (_SOURCE, _SEGMENTATION)
+    )
+    slices = {}
+    for rank, index in enumerate(used, start=1):
+        source = _ENCODER.image_reference(stack.series.frames[index])
+        source += elements(SpatialLocationsPreserved="YES", PurposeOfReferenceCodeSequence=purpose)
+        origin = elements(SourceImageSequence=[source], DerivationCodeSequence=derivation)
+        slices[index] = rank, origin, elements(ImagePositionPatient=decimals(stack.positions[index]))
+    for number, index in frames:
+        rank, origin, position = slices[index]
+        yield elements(
+            DerivationImageSequence=[origin],
+            FrameContentSequence=[elements(DimensionIndexValues=(number, rank))],
+            PlanePositionSequence=[position],
+            SegmentIdentificationSequence=[elements(ReferencedSegmentNumber=number)],
+        )
 
 
-def _packed(frames: Sequence[tuple[Placed, int]], shape: tuple[int, int]) -> bytes:
-    planes = np.zeros((len(frames), *shape), bool)
-    for plane, (one, index) in zip(planes, frames, strict=True):
-        first, row, column = one.start
-        plane[row : row + one.pixels.shape[1], column : column + one.pixels.shape[2]] = one.pixels[index - first]
-    return np.packbits(planes, bitorder="little").tobytes()
-
-
-def _overlap(a: Placed, b: Placed) -> bool:
-    start = np.maximum(a.start, b.start)
-    stop = np.maximum(start, np.minimum(np.add(a.start, a.pixels.shape), np.add(b.start, b.pixels.shape)))
-    in_a, in_b = (one.pixels[tuple(map(slice, start - one.start, stop - one.start))] for one in (a, b))
-    return bool(in_a.size and (in_a & in_b).any())
+def _packed(frames: Sequence[tuple[int, int]], placed: Sequence[Placed], shape: tuple[int, int]) -> Iterator[bytes]:
+    """Frames follow one another bit by bit, so eight at a time end on a whole byte."""
+    for first in range(0, len(frames), 8):
+        planes = np.zeros((len(frames[first : first + 8]), *shape), bool)
+        for plane, (number, index) in zip(planes, frames[first : first + 8], strict=True):
+            one = placed[number - 1]
+            start, row, column = one.start
+            plane[row : row + one.pixels.shape[1], column : column + one.pixels.shape[2]] = one.pixels[index - start]
+        yield np.packbits(planes, bitorder="little").tobytes()

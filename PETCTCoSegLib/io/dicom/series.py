@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import IO
 
-import pydicom
 from pydicom import Dataset, uid
 
 from ...errors import InputError
-from ..sources import MAGIC_END, File, Paths, list_files, looks_like_dicom, opener
+from .. import limits
+from ..sources import File, Paths, list_files, opener
 from . import tags
+from .headers import DicomFile, read_header
+from .privacy import quotable
 
 _IMAGE_CLASSES = {
     uid.CTImageStorage,
@@ -25,6 +27,7 @@ _IMAGE_CLASSES = {
     uid.EnhancedPETImageStorage,
     uid.LegacyConvertedEnhancedPETImageStorage,
 }
+_NOT_OF_A_COPY = ("ImagePositionPatient", "PatientID", "FrameReferenceTime")
 # Legacy Converted images keep the old attributes in these two groups.
 _UNASSIGNED = ("UnassignedPerFrameConvertedAttributesSequence", "UnassignedSharedConvertedAttributesSequence")
 
@@ -34,6 +37,7 @@ class Frame:
     """One slice: a classic file, or a frame of an enhanced one."""
 
     file: File
+    """A :class:`DicomFile`, unless the header came from elsewhere."""
     header: Dataset = field(repr=False)
     index: int | None = None
     """Its place in an enhanced file."""
@@ -74,6 +78,8 @@ class Series:
     description: str
     frame_of_reference: str
     attenuation_corrected: bool
+    other_images: int = 0
+    """How many more files it has that are no slices, such as scouts."""
 
     @property
     def header(self) -> Dataset:
@@ -84,82 +90,87 @@ class Series:
         """For messages."""
         return f"{'PET' if self.modality == 'PT' else self.modality} series {self.number}".strip()
 
+    @property
+    def public_description(self) -> str:
+        """For messages."""
+        with tags.parsing(f"the headers of {self.name}"):
+            return quotable(self.description, self.header)
+
 
 def find_series(source: Paths) -> list[Series]:
     """The CT, MR and PET series in a folder, a zip or a list of files. No pixels are read."""
     instances: dict[str, dict[object, list[Frame]]] = defaultdict(dict)
+    others: Counter[str] = Counter()
     with tags.parsing("the DICOM headers"):
-        for file, header in read_headers(source):
-            if _is_slice(file, header):
-                frames = frames_of(file, header)
-                # Copies of a file count once. The position tells apart slices that were given one UID.
-                key = (tags.text(header, "SOPInstanceUID") or file, tags.text(header, "ImagePositionPatient"))
-                instances[tags.text(header, "SeriesInstanceUID")].setdefault(key, frames)
+        for file, header in _read_headers(source):
+            series_uid = tags.text(header, "SeriesInstanceUID")
+            if not _is_slice(file, header):
+                others[series_uid] += 1
+                continue
+            # Copies of a file count once. The rest tells apart slices that were given one UID.
+            key = tags.text(header, "SOPInstanceUID") or file, *(tags.text(header, name) for name in _NOT_OF_A_COPY)
+            instances[series_uid].setdefault(key, frames_of(file, header))
         return [
-            _series(series_uid, [frame for frames in found.values() for frame in frames])
+            _series(series_uid, [frame for frames in found.values() for frame in frames], others[series_uid])
             for series_uid, found in sorted(instances.items())
         ]
 
 
-def read_headers(source: Paths) -> Iterator[tuple[File, Dataset]]:
-    """Every DICOM file's header. Other files are skipped."""
+def require_one_patient(*series: Series) -> None:
+    if keyword := differing_identity([frame.header for one in series for frame in one.frames]):
+        raise InputError(
+            f"The images are of different patients: {tags.label(keyword)} differs. Give one patient's scans."
+        )
+
+
+def differing_identity(headers: Sequence[Dataset]) -> str | None:
+    """The element that shows two patients. Systems spell names differently, so those count only for want of an ID."""
+    headers = list({id(header): header for header in headers}.values())
+    issuers = {tags.text(header, "IssuerOfPatientID").casefold() for header in headers} - {""}
+    identified = all(tags.text(header, "PatientID") for header in headers) and len(issuers) < 2
+    with tags.parsing("the DICOM headers"):
+        for keyword in ("PatientID", "PatientBirthDate", *(() if identified else ("PatientName",))):
+            spellings = {tags.text(header, keyword): header for header in headers}.values()
+            if len(spellings) > 1 and len({_spelt_alike(header.get(keyword)) for header in spellings} - {""}) > 1:
+                return keyword
+    return None
+
+
+def _spelt_alike(value: object) -> str:
+    return re.sub(r"[\^\s]+", " ", str(value or "")).strip().casefold()
+
+
+def _read_headers(source: Paths) -> Iterator[tuple[DicomFile, Dataset]]:
+    """Files that are not DICOM are skipped."""
+    last_size = total_size = 0
     with opener() as open_file:
         for file in list_files(source):
-            with tags.parsing(f"the file {file.name}"), open_file(file) as stream:
-                header, end = _header(stream), stream.tell()
-            if header is not None:
-                yield File(file.path, file.member, end), header
+            with tags.parsing(file.name), open_file(file) as stream:
+                found = read_header(file, stream, only_images=True, likely_size=last_size)
+            if found is not None:
+                last_size = found[0].header_size
+                total_size += last_size
+                if total_size > limits.MAX_ALL_HEADERS_BYTES:
+                    raise InputError(
+                        f"The headers of these files are over {limits.MAX_ALL_HEADERS_BYTES / 2**30:g} GiB. "
+                        "Give the folder of one examination."
+                    )
+                yield found
 
 
-def read_dataset(stream: IO[bytes], stop_before_pixels: bool = False) -> Dataset:
-    dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    dataset.buffer = None  # a member of a zip, which would keep the header from being copied or pickled
-    return dataset
-
-
-def require_one_patient(*series: Series) -> None:
-    """Names are spelt differently from system to system, so they count only where an ID is missing."""
-    headers = [frame.header for one in series for frame in one.frames]
-    identified = all(tags.text(header, "PatientID") for header in headers)
-    for keyword in ("PatientID" if identified else "PatientName", "PatientBirthDate"):
-        if len({tags.text(header, keyword).rstrip("^").casefold() for header in headers} - {""}) > 1:
-            raise InputError(
-                f"The images are of different patients: {tags.label(keyword)} differs. Give one patient's scans."
-            )
-
-
-def _header(stream: IO[bytes]) -> Dataset | None:
-    start = stream.read(MAGIC_END)
-    if not looks_like_dicom(start):
-        return None
-    stream.seek(0)
-    if start.endswith(b"DICM"):
-        header = read_dataset(stream, stop_before_pixels=True)
-        if not header:
-            raise EOFError("nothing follows the file's meta information")
-        return header
-    try:
-        return read_dataset(stream, stop_before_pixels=True)
-    except tags.DAMAGE:
-        return None  # it only began like DICOM
-
-
-def _is_slice(file: File, header: Dataset) -> bool:
-    sop_classes = {tags.text(header, "SOPClassUID"), tags.text(header.file_meta, "MediaStorageSOPClassUID")}
+def _is_slice(file: DicomFile, header: Dataset) -> bool:
+    sop_classes = {tags.text(header, "SOPClassUID"), file.sop_class}
     if "LOCALIZER" in tags.texts(header, "ImageType"):
         return False
     complete = tags.text(header, "Modality") in ("CT", "MR", "PT") and tags.text(header, "SeriesInstanceUID") != ""
     if not sop_classes & _IMAGE_CLASSES:
         return complete and "ImagePositionPatient" in header and tags.number(header, "SamplesPerPixel") == 1
     if not complete or "Rows" not in header:
-        raise InputError(f"The header of the file {file.name} is truncated or damaged. Copy or export it again.")
+        raise InputError(f"The header of {file.name} is truncated or damaged. Copy or export it again.")
     return True
 
 
-def frames_of(file: File, header: Dataset) -> list[Frame]:
+def frames_of(file: DicomFile, header: Dataset) -> list[Frame]:
     per_frame = tags.items(header, "PerFrameFunctionalGroupsSequence")
     if (tags.number(header, "NumberOfFrames") or 1) != max(len(per_frame), 1):
         return [Frame(file, header, 0)]  # refused, for want of positions, only if this series is chosen
@@ -169,15 +180,16 @@ def frames_of(file: File, header: Dataset) -> list[Frame]:
     return [Frame(file, header, index, (groups, shared)) for index, groups in enumerate(per_frame)]
 
 
-def _series(series_uid: str, frames: list[Frame]) -> Series:
+def _series(series_uid: str, frames: list[Frame], other_images: int) -> Series:
     first = frames[0]
     corrected = "ATTN" in first.text("CorrectedImage").split("\\") or first.text("AttenuationCorrected") == "YES"
     return Series(
         frames=tuple(frames),
         uid=series_uid,
         modality=first.text("Modality"),
-        number=first.text("SeriesNumber"),
+        number=number if re.fullmatch(r"[+-]?\d{1,12}", number := first.text("SeriesNumber")) else "",
         description=str(first.header.get("SeriesDescription") or ""),
         frame_of_reference=first.text("FrameOfReferenceUID"),
         attenuation_corrected=corrected,
+        other_images=other_images,
     )

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...errors import InputError
+from ...image.checks import FARTHEST_MM, require_sound
 from ...image.grid import Grid
 from .. import limits
 from . import tags
@@ -45,6 +46,12 @@ class Stack:
         depths = self.offsets_mm[:, 0]
         even, step = np.linspace(0, depths[-1], len(depths), retstep=True)
         return bool(np.abs(depths - even).max() <= min(POSITION_TOLERANCE_MM, step / 8))
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the planes of :attr:`grid` are the slices themselves, to well within a position's last digit."""
+        planes = self.grid.origin + np.outer(np.arange(len(self.positions)), self.grid.steps[:, 0])
+        return bool(np.abs(self.positions - planes).max() < 1e-5)
 
     @cached_property
     def slab_edges_mm(self) -> np.ndarray:
@@ -91,8 +98,9 @@ def stack_of(series: Series, time_frame: int | None = None) -> Stack:
         require_one_patient(series)
         if any(frame.index is not None and not frame.groups for frame in series.frames):
             raise InputError(f"{series.name} has frames without positions. Export it as single slices.")
-        if len({frame.text("FrameOfReferenceUID") for frame in series.frames}) > 1:
-            raise InputError(f"The slices of {series.name} differ in their frame of reference. Export it again.")
+        for keyword in ("FrameOfReferenceUID", "Modality"):
+            if len({frame.text(keyword) for frame in series.frames}) > 1:
+                raise InputError(f"The slices of {series.name} differ in {tags.label(keyword)}. Export it again.")
         axes = _axes(series)
         pixel_mm = _shared(series, "PixelSpacing", "PixelMeasuresSequence", 2)
         rows, columns = (int(_shared(series, keyword, None, 1)[0]) for keyword in ("Rows", "Columns"))
@@ -105,12 +113,13 @@ def stack_of(series: Series, time_frame: int | None = None) -> Stack:
         _require_no_gap(stack)
         _require_straight(stack)
         limits.require_voxels(stack.grid.shape, series.name)
+        require_sound(stack.grid, series.name)
     return stack
 
 
 def _values(series: Series, keyword: str, group: str | None, count: int) -> np.ndarray:
     values = [tags.numbers(frame.holder(keyword, group), keyword) for frame in series.frames]
-    if any(value.size != count for value in values) or not (np.abs(values) < 1e6).all():
+    if any(value.size != count for value in values) or not (np.abs(values) < FARTHEST_MM).all():
         raise InputError(f"{tags.label(keyword)} is missing or damaged in {series.name}. Export it again.")
     return np.array(values)
 

@@ -244,9 +244,14 @@ def _units(frame: Frame) -> tuple[str, str]:
     if (mapping := frame.value_mapping) is not None:
         code = tags.first_item(mapping, "MeasurementUnitsCodeSequence")
         name = tags.text(code, "CodeValue") or tags.text(code, "LongCodeValue")
-        return _CODES.get(name.lower(), (name, ""))
+        return _CODES.get(name.lower(), (_code(name), ""))
     rescale_type = frame.text("RescaleType", "PixelValueTransformationSequence") if frame.groups else ""
-    return frame.text("Units") or rescale_type, frame.text("SUVType")
+    return _code(frame.text("Units") or rescale_type), _code(frame.text("SUVType"))
+
+
+def _code(text: str) -> str:
+    """Messages quote these, and a damaged length makes a value run into others."""
+    return text if len(text) <= 32 and text.isprintable() else "damaged"
 
 
 def _unit_name(units: str, suv_type: str) -> str:

@@ -1,8 +1,8 @@
 """Values from headers that may be incomplete or damaged."""
 
+import functools
 import math
 import struct
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,15 +10,17 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset, config
-from pydicom.datadict import dictionary_description
+from pydicom import Dataset
+from pydicom.datadict import dictionary_description, dictionary_has_tag, dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag, Tag
 
 from ...errors import InputError
+from ..limits import enough_memory
+from .privacy import quietly as quietly
 
 Key = str | int
 
@@ -29,11 +31,11 @@ DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     struct.error,
+    ArithmeticError,
     AttributeError,
     EOFError,
     LookupError,
     OSError,
-    OverflowError,
     RuntimeError,
     StopIteration,
     TypeError,
@@ -42,24 +44,16 @@ DAMAGE = (
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """pydicom's complaints about irregular values quote the patient's data, so they stay out of the logs."""
-    with config.disable_value_validation(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        yield
-
-
-@contextmanager
 def parsing(what: str) -> Iterator[None]:
-    """Turn damage into an InputError."""
+    """Turn damage into an InputError. Its cause is dropped, as that may quote the patient's data into a log."""
     try:
-        with quietly():
+        with quietly(), enough_memory(f"read {what}"):
             yield
     except InputError:
         raise
     except DAMAGE as error:
         cause = (isinstance(error, OSError) and error.strerror) or "it is truncated or damaged"
-        raise InputError(f"Cannot read {what}: {cause}. Copy or export it again.") from error
+        raise InputError(f"Cannot read {what}: {cause}. Copy or export it again.") from None
 
 
 def label(keyword: str) -> str:
@@ -73,7 +67,7 @@ def texts(header: Dataset, key: Key) -> list[str]:
     They come from its bytes, which is several times faster than pydicom's conversion, and also serves for private
     elements whose type the file does not give.
     """
-    element = header.get_item(key)
+    element = header.get_item(_tag(key))
     value = None if element is None else element.value
     if isinstance(value, bytes):
         parts = value.decode("latin-1").split("\\")
@@ -87,18 +81,23 @@ def text(header: Dataset, key: Key) -> str:
     return "\\".join(texts(header, key))
 
 
+def count(header: Dataset, key: Key) -> int:
+    """How many values an ASCII element has, without making an object of each."""
+    element = header.get_item(_tag(key))
+    if element is not None and isinstance(element.value, bytes):
+        return element.value.count(b"\\") + 1
+    return len(texts(header, key))
+
+
 def numbers(header: Dataset, key: Key) -> np.ndarray:
     """The values of a numeric element; NaN for those that are not numbers."""
-    element = header.get_item(key)
-    if isinstance(element, RawDataElement) and element.VR not in ("DS", "IS"):
-        header[key]  # may be binary: let pydicom convert it in place
-    return np.array([_float(part) for part in texts(header, key)])
+    return np.array(_floats(header, key))
 
 
 def number(header: Dataset, key: Key) -> float | None:
     """``None`` where the element is absent or empty, and NaN where it is not one finite number."""
-    values = numbers(header, key)
-    return None if not values.size else float(values[0]) if values.size == 1 else math.nan
+    values = _floats(header, key)
+    return None if not values else values[0] if len(values) == 1 else math.nan
 
 
 def items(header: Dataset, keyword: str) -> list[Dataset]:
@@ -108,6 +107,29 @@ def items(header: Dataset, keyword: str) -> list[Dataset]:
 
 def first_item(header: Dataset, keyword: str) -> Dataset:
     return next(iter(items(header, keyword)), Dataset())
+
+
+@functools.cache
+def _tag(key: Key) -> BaseTag:
+    return Tag(key)
+
+
+@functools.cache
+def _usual_vr(key: Key) -> str | None:
+    return dictionary_VR(key) if dictionary_has_tag(key) else None
+
+
+def _floats(header: Dataset, key: Key) -> list[float]:
+    element = header.get_item(_tag(key))
+    if element is None:
+        return []
+    if isinstance(element, RawDataElement):
+        vr, value = element.VR or _usual_vr(key), element.value or b""
+        if vr == "US" and len(value) == 2:
+            return [float(int.from_bytes(value, "little" if element.is_little_endian else "big"))]
+        if vr not in ("DS", "IS"):
+            header[key]  # may be binary: let pydicom convert it in place
+    return [_float(part) for part in texts(header, key)]
 
 
 def _float(part: str) -> float:
