@@ -139,6 +139,8 @@ class Runner:
             job.done(job.future.result())
         elif isinstance(error, InputError):
             job.failed(str(error))
+        elif isinstance(error, OSError) and error.strerror:
+            job.failed(_("A file could not be read or written: {why}.").format(why=error.strerror))
         elif isinstance(error, MemoryError):
             job.failed(_("There is not enough memory for this. Close other scans or programs, and try again."))
         else:

@@ -188,6 +188,8 @@ def snapshot(lesion: StoredLesion) -> Callable[[], None]:
             if not present(place.node) or not masks.same_place(masks.reference_grid(place.node), grid):
                 raise InputError(_("This cannot be undone: its segmentation was deleted or moved since."))
         now = find(lesion.pet_volume, lesion.id)
+        if now is None:
+            require_room(len(lesions_of(lesion.pet_volume)) + 1)
         for segment in now.segments if now else ():
             if segment not in copies:
                 segment.node.RemoveSegment(segment.id)

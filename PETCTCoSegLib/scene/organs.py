@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +12,7 @@ import slicer
 from ..errors import InputError
 from ..image.checks import guess_anatomy_kind
 from ..image.grid import Grid, Volume, paste
-from . import contours, masks, volumes
+from . import contours, masks, transform_nodes, volumes
 from .contouring import Workspace
 from .i18n import tr as _
 from .jobs import Progress, Task
@@ -93,7 +91,7 @@ def _state(source: Source) -> tuple:
 def _store(organ: Organ, patient: Source) -> StoredOrgan:
     from ..measure.organ_picture import LESION_COLOR, ORGAN_COLOR
 
-    frame, transform = _node(patient), _as_node(organ.transform)
+    frame = _node(patient)
     scene, grid = frame.GetScene(), Grid.of(organ.mask)
     name = scene.GenerateUniqueName(_("Organ from {name}").format(name=frame.GetName()))
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
@@ -115,27 +113,11 @@ def _store(organ: Organ, patient: Source) -> StoredOrgan:
         contours.put(place, segment, with_surface=False)
     node.GetDisplayNode().SetSegmentOpacity2DFill(whole.id, 0)
     node.GetDisplayNode().SetSegmentVisibility(partial.id, False)
-    transform.SetName(scene.GenerateUniqueName(_("Template to {name}").format(name=frame.GetName())))
-    scene.AddNode(transform)
+    name = _("Template to {name}").format(name=frame.GetName())
+    transform = transform_nodes.add_composite(scene, name, organ.transform)
     transform.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
     figures = organ.volume_ml, organ.lesion_volume_ml, organ.diseased_fraction
     return StoredOrgan(whole, lesions, partial, transform, *figures, organ.warnings)
-
-
-def _as_node(to_template: sitk.Transform) -> Node:
-    """Through a file: Slicer's reader turns each part of a composite from LPS to RAS, and keeps them invertible."""
-    node, storage = slicer.vtkMRMLTransformNode(), slicer.vtkMRMLTransformStorageNode()
-    problem = _("The result could not pass through the temporary folder. Free some space there, and start again.")
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            storage.SetFileName(str(Path(folder, "transform.h5")))
-            sitk.WriteTransform(to_template, storage.GetFileName())
-            was_read = storage.ReadData(node)
-    except (OSError, RuntimeError) as error:
-        raise InputError(problem) from error
-    if not was_read:
-        raise InputError(problem)
-    return node
 
 
 def _node(source: Source) -> Node:

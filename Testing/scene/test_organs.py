@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 import vtk
 
 import PETCTCoSegLib as coseg
-from PETCTCoSegLib.image.grid import Volume, volume_ml
+from PETCTCoSegLib.image.grid import Volume, lps_to_ras, volume_ml
 from PETCTCoSegLib.measure.agreement import dice
-from PETCTCoSegLib.scene import contours, masks
+from PETCTCoSegLib.scene import contours, masks, transform_nodes
 from PETCTCoSegLib.scene.organ_session import OrganSession
 from PETCTCoSegLib.scene.samples import add_volume
 from Testing.registration.chest import chest
@@ -52,6 +53,22 @@ def test_two_cts_give_segments_and_a_transform_that_follow_the_patient(
     assert storage.WriteData(organ.transform) and storage.ReadData(loaded)
     saved, kept = (node.GetTransformFromParent().TransformPoint(60, 20, 40) for node in (loaded, organ.transform))
     assert saved == pytest.approx(kept, abs=0.01)
+
+
+def test_a_composite_moves_points_as_the_librarys_does(scene):
+    rng = np.random.default_rng(0)
+    field = sitk.GetImageFromArray(rng.normal(0, 2, (6, 7, 8, 3)), isVector=True)
+    field.SetSpacing((10, 12, 14))
+    field.SetDirection((0, -1, 0, 1, 0, 0, 0, 0, 1))
+    points = [field.TransformIndexToPhysicalPoint(index) for index in rng.integers(1, 5, (20, 3)).tolist()]
+    affine = sitk.AffineTransform((np.eye(3) + rng.normal(0, 0.2, (3, 3))).ravel().tolist(), (5, -9, 30))
+    composite = sitk.CompositeTransform([affine, sitk.DisplacementFieldTransform(field)])
+
+    moved = transform_nodes.add_composite(scene, "warp", composite).GetTransformFromParent()
+
+    for point in points:
+        expected = lps_to_ras(composite.TransformPoint(point))
+        np.testing.assert_allclose(moved.TransformPoint(lps_to_ras(point)), expected, atol=1e-6)
 
 
 def test_segments_are_taken_and_left_alone_even_across_species(scene, logic, cts, patient):
