@@ -46,10 +46,12 @@ class PETCTCoSeg(ScriptedLoadableModule):
 class PETCTCoSegWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         from PETCTCoSegLib.gui.application import workspace
+        from PETCTCoSegLib.gui.table_upkeep import keep_up
         from PETCTCoSegLib.scene.logic import Logic
 
         super().setup()
         self.logic = Logic(workspace())
+        keep_up(self.logic.tables, self.parent)
         self.panel: Any = None
 
     def enter(self) -> None:
@@ -57,7 +59,7 @@ class PETCTCoSegWidget(ScriptedLoadableModuleWidget):
         if self.panel is None:
             from PETCTCoSegLib.gui.panel import Panel
 
-            self.panel = Panel(self.logic.workspace, self.layout)
+            self.panel = Panel(self.logic, self.layout)
         self.panel.enter()
 
     def exit(self) -> None:
@@ -69,4 +71,5 @@ class PETCTCoSegWidget(ScriptedLoadableModuleWidget):
 
         if self.panel is not None:
             self.panel.close()
+        self.logic.close()
         close_workspace()

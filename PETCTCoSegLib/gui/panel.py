@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 import qt
 
-from ..scene.contouring import Workspace
 from ..scene.lesion_list import LesionList
+from ..scene.logic import Logic
 from .contour_page import ContourPage
+from .follow_up_page import FollowUpPage
 from .images import ImageSelectors
+from .measure_page import MeasurePage
 from .organ_page import OrganPage
 from .preparation import PreparationControls
 from .reading import ReadingControls
@@ -23,14 +25,15 @@ class Page(Protocol):
         """Only the active page may hold the mouse and the keys."""
 
 
-PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage, WholeBodyPage, OrganPage)
+PAGES: tuple[Callable[["Panel"], Page], ...] = (ContourPage, WholeBodyPage, MeasurePage, FollowUpPage, OrganPage)
 
 
 class Panel:
     """Pages find the chosen images in ``session``, the lesions in ``lesions`` and the layout in ``views``."""
 
-    def __init__(self, workspace: Workspace, layout: Any) -> None:
-        self.workspace = workspace
+    def __init__(self, logic: Logic, layout: Any) -> None:
+        self.logic = logic
+        self.workspace = workspace = logic.workspace
         self.lesions = LesionList(workspace)
         self.session = self.lesions.session
         self._entered = False

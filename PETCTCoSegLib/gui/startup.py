@@ -3,7 +3,7 @@
 import slicer
 from slicer.i18n import tr as _
 
-from ..scene.layout import register_layout
+from ..scene import layout, side_by_side_layout, stored_names
 from .effect import new_effect
 from .resources import resource
 
@@ -18,9 +18,25 @@ SARCOMA_URL = (
 def register() -> None:
     new_effect().self().register()
     _register_samples()
+    if hasattr(slicer.modules, "segmentstatistics"):
+        from .statistics import register_plugin
+
+        register_plugin()
     if slicer.app.layoutManager():
-        # Now and not at first use, since a saved scene may ask for it.
-        register_layout(slicer.app.layoutManager().layoutLogic().GetLayoutNode())
+        # Now and not at first use, since a saved scene may ask for them.
+        for arrangement in (layout, side_by_side_layout):
+            arrangement.register_layout(slicer.app.layoutManager().layoutLogic().GetLayoutNode())
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, lambda *_arguments: _scene_opened())
+    _scene_opened()
+
+
+def _scene_opened() -> None:
+    manager = slicer.app.layoutManager()
+    side_by_side_layout.release_views(slicer.mrmlScene)
+    if manager and manager.layout == side_by_side_layout.LAYOUT_ID:  # a comparison is not saved, so it would be empty
+        manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    if stored_names.needs_upkeep(slicer.mrmlScene):
+        slicer.util.getModuleLogic("PETCTCoSeg")
 
 
 def _register_samples() -> None:

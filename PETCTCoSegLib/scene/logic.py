@@ -12,10 +12,10 @@ from ..lesion.settings import METHODS, Settings
 from . import contours, frames, lesions, organs, volumes
 from .contouring import Obstacle
 from .detection import Detection, detect_and_store
-from .dicom_logic import DicomLogic
 from .i18n import tr as _
 from .lesions import StoredLesion
 from .masks import Segment, find_segment
+from .measure_logic import MeasureLogic
 from .nodes import Node
 from .recipe import Recipe, seed_of, with_seed
 from .uncertainty import show_probability
@@ -23,7 +23,7 @@ from .uncertainty import show_probability
 Avoided = Iterable[tuple[Node, str] | Segment]
 
 
-class Logic(DicomLogic):
+class Logic(MeasureLogic):
     def segment(
         self,
         pet: Node,
