@@ -28,6 +28,7 @@ SAVED = {
     "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n,,,,,,,\n\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "a title": "sep=,\nOur cohort\n" + CLEAN,
+    "no-break spaces": CLEAN.replace(" ", "\u00a0"),
     "spaces": CLEAN.replace(",", " , "),
     "a typeset minus and thousands": CLEAN.replace("-19", "\u221219").replace("-1204.25", '"-1,204.25"'),
 }

@@ -58,7 +58,7 @@ class Job:
         if record is None:
             require_free(self.folder, () if self.overwrite else _FILES)
             return False
-        if record["digest"] == self.digest() and all((self.folder / name).exists() for name in record["files"]):
+        if record.get("digest") == self.digest() and all((self.folder / name).exists() for name in record["files"]):
             return True
         if not self.overwrite:
             raise InputError(f"Its folder holds a result of other input, or a part of one. {_ASK_TO_OVERWRITE}")

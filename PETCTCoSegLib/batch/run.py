@@ -70,7 +70,7 @@ def run_batch(
                 settle(name, None, "done earlier")
             else:
                 waiting.append(job)
-        except InputError as error:
+        except (InputError, OSError, UnicodeError) as error:
             settle(name, str(error))
     outcomes = on_cluster(waiting, scheduler) if scheduler else on_this_machine(waiting, jobs or usable_cores())
     for job, problem in outcomes:

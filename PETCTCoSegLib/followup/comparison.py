@@ -14,7 +14,7 @@ from ..measure.acquisition import Acquisition
 from ..measure.figures import Figure
 from ..measure.patient import Measurements, quantify
 from ..wholebody.tracer import tracers_in
-from .aligning import align, reduced, similarity
+from .aligning import WEAK_MATCH, align, reduced, similarity
 from .changes import Change, changes_between, percent_change
 from .comparability import checks_of
 from .percist import Percist, percist
@@ -95,6 +95,7 @@ def compare(
     score = similarity(first, second, registration.transform)
     progress(0.9)
     follow_up, notes = _with_references(baseline, follow_up, registration.transform)
+    notes += (WEAK_MATCH,) if WEAK_MATCH in registration.summary else ()
     changes = changes_between(baseline, follow_up, registration.transform)
     response = percist(baseline, follow_up, changes, checks_of((baseline, follow_up), names, changes))
     if _differ(names):

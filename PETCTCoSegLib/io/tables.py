@@ -13,7 +13,7 @@ from ..errors import InputError
 
 MAX_TABLE_BYTES = 64 * 2**20
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-_GROUPING = "'\u2019 \u00a0\u202f"
+_GROUPING = "'\u2019 \u202f"
 
 
 def write_table(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -85,7 +85,7 @@ def read_table(path: Path, required: Sequence[str], numeric: Collection[str] = (
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the {MAX_TABLE_BYTES // 2**20} MiB that a table may have.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").replace("\u00a0", " ")
         delimiter, columns, rows = _split(text, required, path)
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"Cannot read the table {path}: {error}. Give a file saved as CSV in UTF-8.") from error

@@ -66,7 +66,7 @@ def pair(path, seed):
     return baseline, follow_up, truth, centers, moved
 
 
-def elastix(baseline, follow_up):
+def elastix(baseline, follow_up, steps):
     import itk
 
     def image(scan):
@@ -77,7 +77,7 @@ def elastix(baseline, follow_up):
         return converted
 
     parameters = itk.ParameterObject.New()
-    for name in ("rigid", "bspline"):
+    for name in steps:
         step = parameters.GetDefaultParameterMap(name, 3, 60.0)
         step["AutomaticTransformInitialization"], step["WriteResultImage"] = ["true"], ["false"]
         parameters.AddParameterMap(step)
@@ -104,12 +104,11 @@ def main():
             right = {(one.baseline, one.follow_up) for one in found.changes if not one.status.startswith("not")}
             row["right"] += [group in right for group in truth]
             row["wrong"] += [group not in truth for group in right]
-        if not arguments.no_peer:
-            move, seconds, _keep_alive = elastix(baseline, follow_up)
-            rows["elastix"]["seconds"].append(seconds)
-            rows["elastix"]["errors"] += list(
-                np.linalg.norm([list(move(one)) for one in centers.tolist()] - moved, axis=1)
-            )
+        for steps in () if arguments.no_peer else (["rigid"], ["rigid", "bspline"]):
+            move, seconds, _keep_alive = elastix(baseline, follow_up, steps)
+            row = rows[f"elastix, {' and '.join(steps)}"]
+            row["seconds"].append(seconds)
+            row["errors"] += list(np.linalg.norm([list(move(one)) for one in centers.tolist()] - moved, axis=1))
     print(
         "| | Error at lesions, mm: median (95th percentile) | Findings right | Wrong | Median seconds |\n"
         + "|---" * 5
