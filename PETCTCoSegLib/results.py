@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from .errors import InputError
 from .image.checks import scalar_volume
-from .image.components import components
+from .image.components import by_label, components
 from .image.grid import Grid, Volume
 from .image.resample import mask_on
 from .image.study import Study
@@ -26,7 +25,7 @@ def load_lesions(source: str | os.PathLike[str] | sitk.Image, study: Study) -> l
     """
     if not isinstance(source, sitk.Image) and Path(source).is_dir():
         return _from_folder(Path(source), study)
-    masks = list(_by_label(read_labels(source, "mask of the lesions")).values())
+    masks = list(by_label(read_labels(source, "mask of the lesions")).values())
     if len(masks) == 1:
         masks = list(components(masks[0]))
     if len(masks) > MAX_LESIONS:
@@ -46,18 +45,7 @@ def read_labels(source: str | os.PathLike[str] | sitk.Image, name: str) -> Volum
 
 
 def label_values(labels: Volume) -> np.ndarray:
-    return np.unique(labels.array[labels.array != 0])
-
-
-def _by_label(labels: Volume) -> dict[int, Volume]:
-    labels = labels.trimmed()
-    inside, values = labels.array != 0, label_values(labels)
-    ranks = np.zeros(labels.grid.shape, np.min_scalar_type(len(values)))  # labels may be large, or stored as floats
-    ranks[inside] = np.searchsorted(values, labels.array[inside]) + 1
-    return {
-        int(values[index]): Volume(ranks[box] == index + 1, labels.grid.crop(box))
-        for index, box in enumerate(ndimage.find_objects(ranks))
-    }
+    return np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in labels.array]))
 
 
 def _from_folder(folder: Path, study: Study) -> list[Lesion]:
@@ -77,4 +65,4 @@ def _masks_of(path: Path, image: sitk.Image, name: str) -> dict[int, sitk.Image]
     labels, grid = read_labels(path, path.name), Grid.of(image)
     if not np.allclose(labels.upright().grid.corners(), Volume.of(image).upright().grid.corners(), atol=0.05):
         raise InputError(f"{path} is not on the grid of this {name}. Check that the folder is of this scan.")
-    return {label: mask_on(mask, grid).to_image() for label, mask in _by_label(labels).items()}
+    return {label: mask_on(mask, grid).to_image() for label, mask in by_label(labels).items()}

@@ -17,4 +17,8 @@ def axial_grid(points_lps: ArrayLike, spacing_mm: float) -> Grid:
 def grey_mip(pet: Volume, grid: Grid, black: float, axes: Sequence[int]) -> list[np.ndarray]:
     """Bytes in inverted grey, with the head at the top. Along axis 1 of an axial grid, the view is from the front."""
     uptake = sample(pet, grid) * in_view(pet.grid, grid)
-    return [np.rint(255 * (1 - np.clip(uptake.max(axis)[::-1] / black, 0, 1))).astype(np.uint8) for axis in axes]
+    return [inverted_grey(uptake.max(axis)[::-1], black) for axis in axes]
+
+
+def inverted_grey(uptake: np.ndarray, black: float) -> np.ndarray:
+    return np.rint(255 * (1 - np.clip(uptake / black, 0, 1))).astype(np.uint8)

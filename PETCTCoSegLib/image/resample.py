@@ -15,7 +15,7 @@ def sample(volume: Volume, grid: Grid, to_volume: sitk.Transform | None = None) 
     """
     if to_volume is not None and to_volume.IsLinear():
         grid, to_volume = _moved(grid, to_volume), None
-    if to_volume is None and _parallel(volume.grid, grid):
+    if to_volume is None and parallel(volume.grid, grid):
         return _sample_parallel(volume, grid)
     outline = grid.corners() if to_volume is None else move_outline(to_volume, grid)
     box = volume.grid.box_around(outline, float(volume.grid.spacing.max() + grid.spacing.max()))
@@ -61,6 +61,13 @@ def mask_on(mask: Volume, whole: Grid, to_mask: sitk.Transform | None = None) ->
     return Volume(covered >= min(0.5, max(float(covered.max()), 1e-3)), whole.crop(box))
 
 
+def on_lattice(crop: Grid, whole: Grid) -> bool:
+    """Whether a grid's voxels are voxels of another, continued without end."""
+    start = whole.to_index(crop.origin)
+    drift = (np.linalg.solve(whole.steps, crop.steps) - np.eye(3)) * crop.shape
+    return bool(np.abs(start - np.rint(start)).max() < 1e-2 and np.abs(drift).max() < 1e-2)
+
+
 def thinned(volume: Volume, spacing_mm: float) -> Volume:
     """A view of every few voxels, up to this far apart."""
     strides = np.maximum(spacing_mm // volume.grid.spacing, 1).astype(int)
@@ -90,7 +97,7 @@ def _moved(grid: Grid, transform: sitk.Transform) -> Grid:
     return Grid(grid.shape, move_points(transform, center) - steps @ middle, steps)
 
 
-def _parallel(source: Grid, target: Grid) -> bool:
+def parallel(source: Grid, target: Grid) -> bool:
     drift_voxels = np.abs(np.linalg.solve(source.steps, target.steps)) * target.shape
     return bool((drift_voxels * (1 - np.eye(3))).max() < 1e-2)
 

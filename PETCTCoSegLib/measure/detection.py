@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..image.components import components
 from ..image.grid import Volume, volume_ml
 from ..image.resample import sample_mask
-from .agreement import Agreement, agreement, volume_fractions
+from .agreement import Agreement, agreement, on_voxels_of, volume_fractions
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Evaluation(Agreement):
 
 
 def evaluation(mask: Volume, reference: Volume) -> Evaluation:
-    mask, reference = mask.trimmed(), reference.trimmed()
+    mask, reference = (on_voxels_of(one.grid, one) for one in (mask, reference))
     missed_ml = unmatched_ml(reference, mask) if reference.array.any() else math.nan
     inside, outside = volume_fractions(mask, reference)
     return Evaluation(

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..image.grid import Grid, Volume
-from ..image.projection import axial_grid, grey_mip
-from ..image.resample import sample_mask, thinned
+from ..image.projection import axial_grid, inverted_grey
+from ..image.resample import in_view, parallel, sample, sample_mask, thinned
 from ..image.structure import PET_COLOR
 from ..image.study import Study
 from ..wholebody.body import tissue_level
@@ -67,5 +67,17 @@ def _project(pet: Volume, is_suv: bool) -> Projection:
     body = Volume(sparse.array > 0.02 * black, sparse.grid)
     corners = (body.trimmed(2) if body.array.any() else body).grid.corners()
     grid = axial_grid(corners, np.ptp(corners, axis=0).max() / _LONGEST_PIXELS)
-    grey = Image.fromarray(np.hstack(grey_mip(pet, grid, black, axes=(1, 2))))
-    return Projection(grid, grey.resize((_ZOOM * grey.width, _ZOOM * grey.height), Image.Resampling.BILINEAR), black)
+    if not parallel(pet.grid, grid):
+        pet = Volume(sample(pet, grid) * in_view(pet.grid, grid), grid)
+    uptake = np.hstack([_mip(pet, grid, axis) for axis in (1, 2)])
+    return Projection(grid, Image.fromarray(inverted_grey(uptake, black)), black)
+
+
+def _mip(pet: Volume, grid: Grid, axis: int) -> np.ndarray:
+    """Along an axis of the PET's own voxels, so that a small lesion keeps its height."""
+
+    def flat(of: Grid) -> Grid:
+        return Grid(tuple(1 if n == axis else size for n, size in enumerate(of.shape)), of.origin, of.steps)
+
+    zoomed = Grid(tuple(_ZOOM * n for n in grid.shape), grid.to_lps([(1 / _ZOOM - 1) / 2] * 3), grid.steps / _ZOOM)
+    return sample(Volume(pet.array.max(axis, keepdims=True), flat(pet.grid)), flat(zoomed)).squeeze(axis)[::-1]

@@ -5,11 +5,9 @@ python -m Testing.benchmarks.full_study DIR && python -m Testing.benchmarks.timi
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +23,11 @@ from Testing.benchmarks.alternatives import growcut
 from Testing.benchmarks.harness import timed
 
 CLICKS_TIMED = 10
+# A process's peak memory starts from its parent's, so each command gets a small parent.
+LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def once(function, *arguments, **options):
@@ -66,17 +69,14 @@ def python_rows(folder, scratch):
     lesions, seconds = once(coseg.segment_all, study, clicks)
     yield "All clicks", seconds
     yield "`detect`", once(coseg.detect, study)[1]
-    pet_labels, ct_labels = (
-        label_map([getattr(lesion, f"{side}_mask") for lesion in lesions], Grid.of(getattr(study, side))).to_image()
-        for side in ("pet", "anatomy")
-    )
+    pet_labels = label_map([lesion.pet_mask for lesion in lesions], Grid.of(study.pet)).to_image()
     found, seconds = timed(lambda: coseg.quantify(replace(study), lesions))  # a copy of the study has no cached figures
     yield "`quantify`", seconds, "SimpleITK's label filters", timed(label_statistics, study.pet, pet_labels)[1]
     theirs = timed(lambda: [sitk.MaximumProjection(study.pet, axis) for axis in (0, 1)])[1]
     yield "Two MIPs", timed(lambda: Projection.of(replace(study)))[1], "SimpleITK", theirs
     yield "Report and tables", once(coseg.save_report, found, scratch / "report")[1]
     masks, path = [lesion.anatomy_mask for lesion in lesions], scratch / "mask.nii.gz"
-    theirs = timed(sitk.WriteImage, ct_labels, scratch / "theirs.nii.gz", True, 1)[1]
+    theirs = timed(lambda: sitk.WriteImage(label_map(masks, Grid.of(study.anatomy)).to_image(), path, True, 1))[1]
     yield "Write the CT's mask", timed(write_labels, masks, Grid.of(study.anatomy), path)[1], "SimpleITK", theirs
     yield "RTSTRUCT of both contours", once(coseg.export, study, lesions, scratch / "rt", formats="rtstruct")[1]
     yield "SEG of both contours", once(coseg.export, study, lesions, scratch / "seg", formats="seg")[1]
@@ -103,13 +103,10 @@ def print_click_ratios(study, clicks, lesions):
 
 def run_command(*words):
     """Seconds, and the peak memory of the largest process in bytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "PETCTCoSegLib", *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, 1024 * usage.ru_maxrss
+    command = [sys.executable, "-m", "PETCTCoSegLib", *map(str, words)]
+    output = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, check=True).stdout
+    seconds, kilobytes = output.split()[-2:]
+    return float(seconds), 1024 * int(kilobytes)
 
 
 def shell_rows(folder, scratch):
@@ -143,9 +140,9 @@ def shell_rows(folder, scratch):
 
 
 def moved_a_little(source, target):
-    """In a process of its own, since a child's peak memory starts from its parent's."""
-    code = "import sys, SimpleITK as s; i = s.ReadImage(sys.argv[1]); i.SetOrigin([x + 7.3 for x in i.GetOrigin()]);"
-    subprocess.run([sys.executable, "-c", f"{code} s.WriteImage(i, sys.argv[2], True, 1)", source, target], check=True)
+    image = sitk.ReadImage(source)
+    image.SetOrigin(np.add(image.GetOrigin(), 7.3))
+    sitk.WriteImage(image, target, True, 1)
     return target
 
 
