@@ -51,7 +51,7 @@ def notes(found: Comparison) -> list[str]:
     scans = ((_("Baseline"), found.baseline), (_("Follow-up"), found.follow_up))
     failed = [] if found.two_tracers else [check for check in found.percist.checks if check.passed is False]
     return [
-        *(_("Not met: {check}. {detail}").format(check=check.name, detail=check.detail) for check in failed),
+        *(_("Not met: {check}. {detail}.").format(check=check.name, detail=check.detail) for check in failed),
         *found.notes,
         *(f"{title}: {note}" for title, scan in scans for note in (*scan.study.notes, *scan.notes)),
     ]
@@ -70,7 +70,7 @@ def changes(found: Comparison) -> tuple[list[tuple[str, str]], list[Row]]:
         cells = [found.finding(change)]
         for key in titles:
             cells += [_values(change.before, change.after, key), _percent(found.percent(key, change))]
-        name = " → ".join(dict.fromkeys(filter(None, found.names(change))))
+        name = " → ".join(dict.fromkeys(names or _("none") for names in found.names(change)))
         warnings = (
             warning
             for scan, indices in zip(_scans(found), (change.baseline, change.follow_up), strict=True)

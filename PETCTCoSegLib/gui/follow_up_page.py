@@ -61,8 +61,10 @@ class FollowUpPage:
         self._active = active
         if not active:
             self._show_beside(None)
-        elif None in self.session.request.pets:
-            self.session.choose(Request(*follow_up.guess(self._measuring, self._panel.session.pet)))
+        elif None in self.session.request.pets and all(
+            pair := follow_up.guess(self._measuring, self._panel.session.pet)
+        ):
+            self.session.choose(Request(*pair))
         self._update_soon()
 
     def _options_chosen(self) -> None:
@@ -107,6 +109,7 @@ class FollowUpPage:
         if manager.layout != LAYOUT_ID:
             self._layout_before = manager.layout
             manager.setLayout(LAYOUT_ID)
+            slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # the views take their sizes
         self.views.show(compared)
         self.views.go_to(compared.hottest())
 
@@ -143,10 +146,10 @@ class FollowUpPage:
     def _show_result(self, compared: Compared | None) -> None:
         self._list.show([], [])
         self._shown = compared
-        if compared:
-            found, ui = compared.comparison, self.ui
-            ui.response_label.text = comparison_text.response(found)
-            ui.checks_button.text, ui.checks_label.text = comparison_text.checks(found)
+        found, ui = compared.comparison if compared else None, self.ui
+        show_text(ui.response_label, comparison_text.response(found) if found else "")
+        ui.checks_button.text, ui.checks_label.text = comparison_text.checks(found) if found else ("", "")
+        if found:
             self._list.show(*comparison_text.changes(found))
 
 

@@ -1,7 +1,6 @@
 """The page with the figures of the lesions, the reference regions and the report."""
 
 import html
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import qt
@@ -17,13 +16,13 @@ from .figure_list import FigureList, Row
 from .report import ReportControls
 from .table_window import TableWindow
 from .views import SlicePointers
-from .widgets import Deferred, enable_unless, load_ui, quiet, show_text
+from .widgets import Deferred, enable_unless, load_ui, show_text
 
 if TYPE_CHECKING:
     from .panel import Panel
 
 _TOTALS = ("lesion_count", "tmtv_ml", "total_tlg", "dmax_mm")
-_SEXES = (None, "F", "M", "O")
+_SEXES = ("", "F", "M", "O")
 
 
 class MeasurePage:
@@ -41,13 +40,14 @@ class MeasurePage:
         self._list = FigureList(ui.figure_table, self._go_to)
         self._pointers = SlicePointers(session)
         self._pointing = False
+        self._body: tuple | None = None
         for kind in references.KINDS:
             getattr(ui, f"{kind}_button").connect(
                 "clicked(bool)", lambda on, kind=kind: session.aim(kind if on else None)
             )
             getattr(ui, f"{kind}_remove").connect("clicked()", lambda kind=kind: session.remove(kind))
-        for box in (ui.weight_box, ui.height_box):
-            box.connect("valueChanged(double)", lambda _value: self._state())
+        for field in (ui.weight_field, ui.height_field):
+            field.connect("editingFinished()", self._state)
         ui.sex_box.connect("activated(int)", lambda _index: self._state())
         ui.table_button.connect("clicked()", self._show_tables)
         self._update_soon = Deferred(self._update, ui.form)
@@ -61,8 +61,9 @@ class MeasurePage:
 
     def _state(self) -> None:
         ui = self.ui
-        weight_kg = ui.weight_box.value if ui.weight_box.enabled else None
-        self.session.state_body(weight_kg or None, ui.height_box.value or None, _SEXES[ui.sex_box.currentIndex])
+        if self._body is not None and self._body[0] is self._panel.session.pet:
+            weight = ui.weight_field.text if ui.weight_field.enabled else ""
+            self.session.state_body(weight, ui.height_field.text, _SEXES[ui.sex_box.currentIndex])
 
     def _go_to(self, index: int) -> None:
         if self._scan and (place := self._panel.lesions.locate(self._scan.lesions[index])):
@@ -84,17 +85,17 @@ class MeasurePage:
         if self._pointing != bool(session.aiming):
             self._pointing = bool(session.aiming)
             self._pointers.enable(self._pointing)
-        if not self._active and self._panel.session.pet is not None:  # without a PET all is emptied, which frees it
+        if not self._active and (self._scan is None or self._scan.pet is self._panel.session.pet):
             return
         try:
-            scan, reason = session.scan(), ""
+            scan, reason = session.scan() if self._active else None, ""  # an earlier PET is let go of
         except InputError as error:
             scan, reason = None, str(error)
         found, self._scan = scan.found if scan else None, scan
         show_text(ui.totals_label, _totals(found) if found else "")
         self._list.show(*_lesions(scan) if scan else ([], []))
         self._update_references(found, reason)
-        self._update_body(found)
+        self._update_body(scan)
         notes = (*found.study.notes, *found.notes, _units_note(found)) if found else (reason,)
         show_text(ui.warning_label, "\n".join(filter(None, (session.problem, *notes))))
         enable_unless(ui.table_button, reason)
@@ -114,20 +115,17 @@ class MeasurePage:
             enable_unless(getattr(ui, f"{kind}_remove"), "" if kind in placed else _("It is not placed."))
         show_text(ui.ratio_label, _ratios(found) if found else "")
 
-    def _update_body(self, found: Measurements | None) -> None:
-        ui, body = self.ui, found and self.session.body()
+    def _update_body(self, scan: Scan | None) -> None:
+        ui, body = self.ui, self.session.body() if scan else None
         ui.body_row.visible = body is not None
-        if body:
+        shown, self._body = self._body, (scan.pet, body) if scan and body else None
+        if body and shown != self._body:  # only then, or what is being typed would be lost
             stated, weight_kg = body
-            stated = replace(stated, weight_kg=weight_kg or stated.weight_kg)
-            enable_unless(
-                ui.weight_box, _("The SUV rests on this weight. Correct it under Units.") if weight_kg else ""
-            )
-            for box, value in ((ui.weight_box, stated.weight_kg), (ui.height_box, stated.height_cm)):
-                if box.value != (value or 0):  # or what is being typed would be lost
-                    with quiet(box):
-                        box.value = value or 0
-            ui.sex_box.currentIndex = _SEXES.index(stated.sex)
+            fixed = _("The SUV rests on this weight. Correct it under Units.") if weight_kg else ""
+            enable_unless(ui.weight_field, fixed)
+            for field, value in ((ui.weight_field, weight_kg or stated.weight_kg), (ui.height_field, stated.height_cm)):
+                field.text = f"{value:g}" if value else ""
+            ui.sex_box.currentIndex = _SEXES.index(stated.sex or "")
 
 
 def _totals(found: Measurements) -> str:

@@ -12,6 +12,7 @@ from .follow_up_page import FollowUpPage
 from .images import ImageSelectors
 from .measure_page import MeasurePage
 from .organ_page import OrganPage
+from .own_marks import OwnMarks
 from .preparation import PreparationControls
 from .reading import ReadingControls
 from .whole_body_page import WholeBodyPage
@@ -47,6 +48,7 @@ class Panel:
         for page in self.pages:
             self.tabs.addTab(page.widget, page.title)
         layout.addWidget(self.tabs)
+        self._own_marks = OwnMarks(self.session, logic.measuring.references, self.tabs)
         self.tabs.connect("currentChanged(int)", lambda _index: self._activate_page())
         self.images.choice.recall()
         self.session.changed.connect(self.images.choice.remember)
@@ -75,3 +77,4 @@ class Panel:
         self.preparing.set_active(self._entered)
         for index, page in enumerate(self.pages):
             page.set_active(self._entered and index == self.tabs.currentIndex)
+        self._own_marks.set_active(self._entered)

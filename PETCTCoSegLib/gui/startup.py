@@ -3,7 +3,7 @@
 import slicer
 from slicer.i18n import tr as _
 
-from ..scene import layout, side_by_side_layout, stored_names
+from ..scene import confining, layout, side_by_side_layout, stored_names
 from .effect import new_effect
 from .resources import resource
 
@@ -32,7 +32,7 @@ def register() -> None:
 
 def _scene_opened() -> None:
     manager = slicer.app.layoutManager()
-    side_by_side_layout.release_views(slicer.mrmlScene)
+    confining.release(slicer.mrmlScene)
     if manager and manager.layout == side_by_side_layout.LAYOUT_ID:  # a comparison is not saved, so it would be empty
         manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     if stored_names.needs_upkeep(slicer.mrmlScene):

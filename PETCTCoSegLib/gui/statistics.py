@@ -23,7 +23,7 @@ _UNIT_CODES = {
     "Bq": ("Bq", "UCUM", "becquerel"),
     "%": ("%", "UCUM", "percent"),
 }
-_QUANTITY_CODES = {"SUVbw": ("126401", "DCM", "SUVbw"), "SUL": ("126402", "DCM", "SUVlbm")}
+_SUV_CODES = {"SUVbw": "126401", "SUVlbm": "126402", "SUVlbm(James128)": "126406"}
 _DERIVATION_CODES = {
     "max": ("56851009", "SCT", "Maximum"),
     "min": ("255605001", "SCT", "Minimum"),
@@ -110,11 +110,10 @@ def _codes(key: str, unit: str, pet_units: str) -> dict[str, tuple[str, str, str
     if unit in _UNIT_CODES:
         volume, tlg = ("118565006", "SCT", "Volume"), ("126033", "DCM", "Total Lesion Glycolysis")
         return {"units": _UNIT_CODES[unit], "quantity": {"pet_volume_ml": volume, "tlg": tlg}.get(key)}
-    scale = "SUL" if key.startswith("sul_") else pet_units
-    code = {"SUVbw": "{SUVbw}g/ml", "SUL": "{SUVlbm}g/ml"}.get(scale, "Bq/ml")
+    kind = "SUVlbm" if pet_units == "SUL" else "SUVlbm(James128)" if key.startswith("sul_") else pet_units
     return {
-        "units": (code, "UCUM", unit),
-        "quantity": _QUANTITY_CODES.get(scale),
+        "units": (f"{{{kind}}}g/ml" if kind in _SUV_CODES else "Bq/ml", "UCUM", unit),
+        "quantity": (_SUV_CODES[kind], "DCM", kind) if kind in _SUV_CODES else None,
         "derivation": _DERIVATION_CODES.get(key.partition("_")[2]),
     }
 

@@ -65,7 +65,9 @@ class FigureTables:
         if self._scene.IsImporting() or self._scene.IsClosing():
             return
         self._stop_waiting()
-        self._written = {node: self._written.get(node) for node in self._tables()}
+        self._written = dict.fromkeys(self._tables()) | {
+            node: as_of for node, as_of in self._written.items() if present(node)
+        }
         for pet in {node.GetNodeReference(TABLE_OF) for node in self._written}:
             self._refresh(pet)
 
@@ -77,13 +79,14 @@ class FigureTables:
             problem = str(error)
         state = (scan, frames.relation(scan.frame, None)) if scan else problem
         for node, written in list(self._written.items()):
-            if node.GetNodeReference(TABLE_OF) is pet and written != state:
+            if node.GetNodeReference(TABLE_OF) is pet and _kind(node) and written != state:
                 self._written[node] = state
                 problems = [_Column("warnings", _("Warnings"), None, [problem])]
                 _write(node, _COLUMNS[_kind(node)](scan.in_world()) if scan else problems)
 
     def _tables(self) -> list[Node]:
-        return [node for node in nodes_of(self._scene, _CLASS) if _kind(node)]
+        """Not the user's clones of them, which have the attribute but no PET."""
+        return [node for node in nodes_of(self._scene, _CLASS) if _kind(node) and node.GetNodeReference(TABLE_OF)]
 
     def _adopt(self) -> None:
         self._written = dict.fromkeys(self._tables())

@@ -109,7 +109,7 @@ def compare_task(measuring: Measuring, request: Request, earlier: Compared | Non
 
 
 def guess(measuring: Measuring, chosen: Node | None) -> tuple[Node | None, Node | None]:
-    """The chosen PET and another of its patient, by their dates. Without dates, the one loaded first is the baseline."""
+    """The chosen PET and another of its patient, by their dates. Without dates, in the order of loading."""
     sources, scans = measuring.workspace.sources, nodes_of(measuring.workspace.scene, "vtkMRMLScalarVolumeNode")
     others = [
         node

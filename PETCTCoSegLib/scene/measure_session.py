@@ -65,10 +65,15 @@ class MeasureSession(Tools):
             return None
         return scan_facts.stated(self._pet), scan_facts.from_headers(self._pet, "weight_kg")
 
-    def state_body(self, weight_kg: float | None, height_cm: float | None, sex: str | None) -> None:
+    def state_body(self, weight_kg: str, height_cm: str, sex: str) -> None:
+        """From the fields of a form."""
+
         def state() -> None:
-            inputs = replace(scan_facts.stated(self._pet), weight_kg=weight_kg, height_cm=height_cm, sex=sex)
-            scan_facts.state(self._pet, inputs)
+            given = suv_record.inputs_from_text({"weight_kg": weight_kg, "height_cm": height_cm, "sex": sex})
+            before = scan_facts.stated(self._pet)
+            inputs = replace(before, weight_kg=given.weight_kg, height_cm=given.height_cm, sex=given.sex)
+            if inputs != before:
+                scan_facts.state(self._pet, inputs)
 
         self._try(state)
 

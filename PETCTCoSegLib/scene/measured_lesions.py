@@ -10,7 +10,7 @@ from ..lesion.record import as_options
 from ..lesion.result import Lesion
 from . import alignment, contours, frames
 from .i18n import tr as _
-from .lesions import DETECTED_TAG, FINGERPRINT_TAG, StoredLesion
+from .lesions import DETECTED_TAG, FINGERPRINT_TAG, WARNINGS_TAG, StoredLesion
 from .masks import Masks, Segment
 from .measured_study import MeasuredStudy, Side
 from .nodes import Node
@@ -78,6 +78,8 @@ def _made_by(stored: StoredLesion) -> str:
     # A lesion that was redone keeps the search's tag, but has another fingerprint.
     if first.tag(DETECTED_TAG).split()[:1] == [first.tag(FINGERPRINT_TAG)]:
         origin = "found by the whole-body search"
+    elif "It was set aside as:" in first.tag(WARNINGS_TAG):  # its click was made up, and would give another contour
+        origin = "set aside by the whole-body search, and restored"
     else:
         origin = _as_options(stored)
     return f"{origin}; then edited by hand" if stored.edited else origin

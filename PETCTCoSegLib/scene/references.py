@@ -91,8 +91,10 @@ class References:
         while node := nodes_for(pet).get(kind):
             self._scene.RemoveNode(node)
 
-    def outline_of(self, node: Node) -> Node | None:
-        return self._watched[node][1] if node in self._watched else None
+    def marks_of(self, pet: Node) -> list[Node]:
+        """Each of its points, followed by that one's outline."""
+        points = [node for node in self._watched if node.GetNodeReference(REFERENCE_OF) is pet]
+        return [mark for node in points for mark in (node, self._watched[node][1])]
 
     def _new(self, pet: Node, kind: str) -> Node:
         name = self._scene.GenerateUniqueName(_("{region} reference").format(region=title_of(kind)))

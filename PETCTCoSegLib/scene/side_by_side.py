@@ -7,15 +7,16 @@ import slicer
 import vtk
 from scipy.linalg import polar
 
+from ..errors import InputError
 from ..followup.changes import Change
-from . import contours, display, references, volumes
+from . import confining, contours, display, references, volumes
 from .events import Observers
 from .follow_up import BASELINE, FOLLOW_UP, Compared
 from .i18n import tr as _
-from .nodes import Node, add_helper, nodes_of, remove_helper
+from .nodes import Node, add_helper, remove_helper
 from .reading import INVERTED_GREY
 from .references import References
-from .side_by_side_layout import CONFINED, PAIRS, display_nodes, release_views
+from .side_by_side_layout import PAIRS
 
 _VIEW_GROUP = 7382
 _SITE_COLOR, _SITE_VOXELS = (1.0, 0.55, 0.0), 3
@@ -68,7 +69,9 @@ class SideBySide:
     def clear(self) -> None:
         self._observers.clear()
         if self.compared is not None:
-            release_views(self._scene)
+            confining.release(self._scene)
+            for plane, tags in PAIRS.items():  # Slicer logs an error on opening a scene with a turned view
+                self._view(tags[FOLLOW_UP]).SetOrientation(plane)
             self._crosshair().SetCrosshairMode(self._crosshair_mode)
         for helper in (*self._copies, *self._sites, *self._carried):
             remove_helper(helper)
@@ -138,7 +141,10 @@ class SideBySide:
             return
         source, target = self._view(tags[side]), self._view(tags[1 - side])
         center = display.world_point(source, np.divide(source.GetDimensions()[:2], 2))
-        moved = self.compared.across(center + _ARM_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), side)
+        try:
+            moved = self.compared.across(center + _ARM_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), side)
+        except InputError:  # far outside the body, a warp has no inverse
+            return
         self._linking = True
         try:
             with slicer.util.NodeModify(target):
@@ -153,24 +159,14 @@ class SideBySide:
             self._linking = False
 
     def _confine(self, compared: Compared) -> None:
-        """Slicer shows every segment and markup in every view, where one scan's would pass for the other's."""
-        sides = {}
-        for side, scan in enumerate(compared.scans):
-            points = list(references.nodes_for(scan.pet).values())
-            for node in (contours.find_node(scan.pet, scan.pet), *points, *map(self._references.outline_of, points)):
-                sides[node] = side
-        ours = [{self._view(tags[side]).GetID() for tags in PAIRS.values()} for side in (BASELINE, FOLLOW_UP)]
-        others = {view.GetID() for view in self._all_views()} - ours[0] - ours[1]
-        for shown in display_nodes(self._scene):
-            node = shown.GetDisplayableNode()
-            if node is not None and not node.IsA("vtkMRMLVolumeNode") and not shown.GetNumberOfViewNodeIDs():
-                with slicer.util.NodeModify(shown):
-                    shown.SetAttribute(CONFINED, "1")
-                    for view_id in sorted(others | (ours[sides[node]] if node in sides else set())):
-                        shown.AddViewNodeID(view_id)
-
-    def _all_views(self) -> list[Node]:
-        return [*display.slice_nodes(self._scene), *nodes_of(self._scene, "vtkMRMLViewNode")]
+        """One scan's contours would pass for the other's."""
+        views = [{tags[side] for tags in PAIRS.values()} for side in (BASELINE, FOLLOW_UP)]
+        barred = {
+            node: views[1 - side]
+            for side, scan in enumerate(compared.scans)
+            for node in (contours.find_node(scan.pet, scan.pet), *self._references.marks_of(scan.pet))
+        }
+        confining.confine(self._scene, lambda node: barred.get(node, views[0] | views[1]))
 
     def _view(self, tag: str) -> Node:
         return self._scene.GetSingletonNode(tag, "vtkMRMLSliceNode")

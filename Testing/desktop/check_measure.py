@@ -89,7 +89,11 @@ class Measure(WithLesion):
         self.assertAlmostEqual(found.blood_pool.mean, 1.8, delta=0.3)
         self.assertEqual(texts(ui.figure_table)["Max / blood"], readable(found.figures[0]["max_to_blood_pool_max"]))
 
-        for box, text in ((ui.weight_box, "70"), (ui.height_box, "175")):
+        ui.height_field.setFocus()
+        type_text("1.75")
+        self.assertIn("The height must be", ui.warning_label.text)
+        type_text("")
+        for box, text in ((ui.weight_field, "70"), (ui.height_field, "175")):
             box.setFocus()
             type_text(text)
         choose(ui.sex_box, "Female")
@@ -212,12 +216,19 @@ class FollowUp(WithLesion):
         wait_until(lambda: self.page.session.runner.progress is None)
         pump(0.2)
 
+    def assert_centered(self, ras):
+        for tags in side_by_side_layout.PAIRS.values():
+            views = [slicer.app.layoutManager().sliceWidget(tag).mrmlSliceNode() for tag in tags]
+            centers = [display.world_point(view, np.divide(view.GetDimensions()[:2], 2)) for view in views]
+            np.testing.assert_allclose(centers, [ras, ras + SHIFT_RAS], atol=4)
+
     def test_follow_up_is_compared_shown_and_withdrawn(self):
         ui, manager = self.ui, slicer.app.layoutManager()
         self.assertEqual(self.page.session.request.pets, (self.pet, self.later))
         self.compare()
         self.assertIn("(PMR)", ui.response_label.text)
         self.assertEqual(manager.layout, side_by_side_layout.LAYOUT_ID)
+        self.assert_centered(TUMOUR_RAS)
         self.assertIn("Partial metabolic response", self.save_report()[0])
 
         self.logic.segment(self.later, None, coseg.Click(NEW_RAS + SHIFT_RAS))
@@ -229,9 +240,7 @@ class FollowUp(WithLesion):
         self.assertEqual(texts(ui.change_table, 1)["Finding"], "new")
 
         click_item(ui.change_table, ui.change_table.visualItemRect(ui.change_table.item(1, 0)))
-        views = [manager.sliceWidget(tag).mrmlSliceNode() for tag in side_by_side_layout.PAIRS["Axial"]]
-        centers = [display.world_point(view, np.divide(view.GetDimensions()[:2], 2)) for view in views]
-        np.testing.assert_allclose(centers, [NEW_RAS, NEW_RAS + SHIFT_RAS], atol=5)
+        self.assert_centered(NEW_RAS)
         self.assertEqual((self.pet.GetTransformNodeID(), self.later.GetTransformNodeID()), (None, None))
 
     def test_follow_up_views_leave_no_trace(self):
@@ -240,7 +249,15 @@ class FollowUp(WithLesion):
         slicer.util.saveScene(str(self.folder / "scene.mrb"))
         self.open_page("Measure")
         self.assertEqual(manager.layout, layout.LAYOUT_ID)
-        self.assertEqual(self.logic.segmentation(self.pet, self.pet).GetDisplayNode().GetNumberOfViewNodeIDs(), 0)
+        displays = [self.logic.segmentation(pet, pet).GetDisplayNode() for pet in (self.pet, self.later)]
+        view = manager.sliceWidget(layout.PET).mrmlSliceNode().GetID()
+        self.assertEqual([bool(each.IsDisplayableInView(view)) for each in displays], [True, False])
+        self.panel.images.choice.choose_pet(self.later)
+        pump(0.2)
+        self.assertEqual([bool(each.IsDisplayableInView(view)) for each in displays], [False, True])
+        slicer.util.selectModule("Data")
+        self.assertEqual([each.GetNumberOfViewNodeIDs() for each in displays], [0, 0])
+        slicer.util.selectModule("PETCTCoSeg")
 
         self.open_page("Follow-up")
         self.assertEqual(manager.layout, side_by_side_layout.LAYOUT_ID)
@@ -248,8 +265,10 @@ class FollowUp(WithLesion):
         slicer.util.loadScene(str(self.folder / "scene.mrb"))
         pump(0.3)
         self.assertNotEqual(manager.layout, side_by_side_layout.LAYOUT_ID)
-        self.assertEqual(slicer.util.getNode("Lesions on CT*").GetDisplayNode().GetNumberOfViewNodeIDs(), 0)
         self.assertFalse(self.ui.result_box.visible)
+        slicer.util.selectModule("Data")
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            self.assertEqual(node.GetDisplayNode().GetNumberOfViewNodeIDs(), 0)
 
     def test_follow_up_cancel_and_two_tracers(self):
         ui = self.ui
@@ -262,6 +281,7 @@ class FollowUp(WithLesion):
         choose(ui.follow_up_tracer, "PSMA")
         choose(ui.register_box, "Rigid")
         self.compare()
+        self.assert_centered(TUMOUR_RAS)
         self.assertIn(f"CW-SSIM {self.page.session.current().comparison.cw_ssim:.2f}", ui.response_label.text)
         press(ui.beside_button)
         self.assertEqual(slicer.app.layoutManager().layout, layout.LAYOUT_ID)

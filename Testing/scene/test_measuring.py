@@ -13,7 +13,7 @@ from PETCTCoSegLib.image.grid import Volume, ras_to_lps
 from PETCTCoSegLib.image.phantom import centered_grid
 from PETCTCoSegLib.measure.acquisition import Acquisition
 from PETCTCoSegLib.measure.lesion import measured
-from PETCTCoSegLib.scene import frames, lesions, masks, references, stored_names, volumes
+from PETCTCoSegLib.scene import frames, lesions, masks, set_aside, stored_names, volumes
 from PETCTCoSegLib.scene.logic import Logic
 from PETCTCoSegLib.scene.recipe import Recipe
 from PETCTCoSegLib.scene.samples import add_volume
@@ -190,6 +190,16 @@ def test_the_table_follows_the_values_and_the_units(logic, scene, blocks, follow
     )
 
 
+def test_a_clone_of_a_table_keeps_its_figures(logic, scene, blocks):
+    clone = scene.AddNewNodeByClass("vtkMRMLTableNode")
+    clone.CopyContent(logic.table(blocks))
+
+    logic.lesions(blocks)[0].delete()
+
+    assert column(logic.table(blocks), "tlg") == pytest.approx([40])
+    assert column(clone, "tlg") == pytest.approx([216, 40])
+
+
 def test_a_table_is_up_to_date_whenever_it_is_written(logic, blocks, reopen, tmp_path):
     table, file = logic.table(blocks), tmp_path / "lesions.tsv"
     storage = table.GetStorageNode()
@@ -307,8 +317,7 @@ def test_references_are_moved_and_removed(logic, scene, blocks, following):
             logic.set_reference(blocks, kind, point)
     following()
     assert column(totals, "highest_max_to_blood_pool_mean") == pytest.approx([4])
-    (node,) = references.nodes_for(blocks).values()
-    outline = logic.measuring.references.outline_of(node)
+    node, outline = logic.measuring.references.marks_of(blocks)
     assert outline.GetPolyData().GetBounds() == pytest.approx((-35, -25, -35, -25, 10, 30), abs=0.1)
 
     for point, note in (((50, 35, -25), "reaches into Lesion 1"), ((900, 0, 0), "outside the PET")):
@@ -395,6 +404,9 @@ def test_a_report_tells_the_search_from_a_click(logic, pet, ct):
     logic.refine(pet, name, settings=coseg.Settings(looseness=0.8))
 
     assert logic.quantify(pet).lesions[0].made_by.startswith("--click")
+    set_aside.add(pet, Volume(np.ones((2, 2, 2), bool), volumes.grid_of(pet).crop(np.s_[2:4, 14:16, 16:18])), "ureter")
+    set_aside.restore(set_aside.spots_of(pet)[-1], logic.workspace.masks)
+    assert logic.quantify(pet).lesions[-1].made_by == "set aside by the whole-body search, and restored"
 
 
 def test_any_segment_is_measured_on_the_pets_voxels(logic, scene, blocks, add_ball):
