@@ -112,6 +112,8 @@ def export_structures(
     placed += [with_margin_on(one, margin_mm, stack) for one in grown]
     warnings = [warning for one in placed for warning in one.warnings]
     warnings += _check_names([one.structure.name for one in placed])
+    others = [f"{name}.dcm" for name in FORMATS if overwrite and name not in formats]
+    warnings += [f"{name} is from an earlier export, and was left." for name in others if Path(folder, name).exists()]
     version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
     with staged_folder(folder, overwrite) as stage, tags.quietly():
         if "rtstruct" in formats:

@@ -225,6 +225,14 @@ def test_nothing_is_written_when_a_structure_cannot_be(tmp_path):
         export_structures([good], series, tmp_path / "out")
 
 
+def test_overwriting_one_format_says_that_the_other_is_older(tmp_path):
+    series = ct(tmp_path)
+    structures = [structure(awkward_mask(), series)]
+    export_structures(structures, series, tmp_path)
+    result = export_structures(structures, series, tmp_path, formats="rtstruct", overwrite=True)
+    assert result.warnings == ("seg.dcm is from an earlier export, and was left.",)
+
+
 def test_images_that_are_not_dicom_have_nothing_to_refer_to(tmp_path):
     study = load(sitk.Image([4, 4, 4], sitk.sitkFloat32) + 1)
     with pytest.raises(InputError, match="not loaded from DICOM"):

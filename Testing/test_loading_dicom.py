@@ -185,6 +185,41 @@ def test_a_pet_without_its_last_slices_says_so(tmp_path):
     assert "4 of the 6 slices" in load(save(slices(UPTAKE, "PT", NumberOfSlices=6)[:4], tmp_path)).notes[0]
 
 
+def test_a_ct_without_an_end_says_so_where_its_headers_tell(tmp_path):
+    def notes(name, datasets):
+        return load(save(slices(UPTAKE, "PT") + datasets, tmp_path / name)).notes
+
+    counted, numbered = slices(STORED, ImagesInAcquisition=6), slices(STORED)
+    assert notes("whole", counted) == ()
+    assert "4 of the 6 slices" in notes("end", counted[:4])[0]
+    assert "numbered from 3" in notes("start", numbered[2:])[0]
+    counted[0].ImageType = ["DERIVED", "SECONDARY", "LOCALIZER"]
+    assert notes("with a scout", counted) == ()
+
+
+def test_files_of_one_name_in_a_zip_all_count(tmp_path):
+    with zipfile.ZipFile(tmp_path / "flat.zip", "w") as archive, pytest.warns(UserWarning, match="Duplicate name"):
+        for file in save(slices(STORED), tmp_path / "ct").iterdir():
+            archive.write(file, "IM0001")
+    np.testing.assert_array_equal(read(tmp_path / "flat.zip").array, STORED)
+
+
+@pytest.mark.parametrize(("stored", "signed"), [(UPTAKE, 0), (STORED // 2, 1)])
+def test_an_overlay_in_the_spare_bits_is_left_out(tmp_path, stored, signed):
+    datasets = slices((stored & 0x0FFF | 0x4000).astype(np.uint16))
+    for dataset in datasets:
+        dataset.BitsStored, dataset.HighBit, dataset.PixelRepresentation = 12, 11, signed
+    np.testing.assert_array_equal(read(save(datasets, tmp_path)).array, stored)
+
+
+def test_one_id_from_two_hospitals_needs_one_name_too(tmp_path):
+    pet = slices(UPTAKE, "PT", IssuerOfPatientID="North", SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Ö")
+    south = {"IssuerOfPatientID": "South", "SpecificCharacterSet": "ISO_IR 192"}
+    assert load(save(pet + slices(STORED, PatientName="MÜLLER^Ö^^", **south), tmp_path / "same")).anatomy_kind == "CT"
+    with pytest.raises(InputError, match="different patients"):
+        load(save(pet + slices(STORED, **south), tmp_path / "other"))
+
+
 def test_the_monochrome1_pet_equals_its_nifti(data):
     ours = Volume.of(load(data / "dicom" / "nema-monochrome1.zip").pet).upright()
     theirs = Volume.of(load(data / "nema" / "pet.nii.gz").pet).upright()

@@ -20,7 +20,17 @@ Encoding = Literal["raw", "deflate", "text"]
 
 AT_THE_END = -1
 UNORIENTED = "does not say how it lies in the patient. Check its left and right, and that it lines up."
-_MILLIMETRES = {"": 1.0, "?": 1.0, "mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "µm": 1e-3, "micron": 1e-3}
+_MILLIMETRES = {
+    "": 1.0,
+    "?": 1.0,
+    "mm": 1.0,
+    "cm": 10.0,
+    "m": 1e3,
+    "um": 1e-3,
+    "µm": 1e-3,
+    "microns": 1e-3,
+    "micron": 1e-3,
+}
 _PIECE_BYTES = 2**20
 
 

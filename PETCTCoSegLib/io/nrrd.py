@@ -112,7 +112,7 @@ def _past_lines(files: list[Path], start: int, count: int) -> int:
 def _vectors(fields: dict[str, str], field: str, count: int) -> list[list[float] | None]:
     """Of each, the three components in space. ``None`` stands for an axis that does not lie in space."""
     words = re.findall(r"\([^()]*\)|\S+", fields[field])
-    if len(words) != count:
+    if len(words) != count or not all(word == "none" or word[0] + word[-1] == "()" for word in words):
         raise Damage(f"its field {field!r} is damaged")
     return [
         None if word == "none" else numbers(word[1:-1].replace(",", " "), word.count(",") + 1, field)[:3]

@@ -18,7 +18,8 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _Entry = tuple[Path, int | None, int]
 
 MAGIC_END = 132
-_MOST_ENTRY_BYTES = 1024
+_FIRST_ELEMENT = b"\x02\x00\x00\x00UL\x04\x00"
+_ENTRY_MARK, _MOST_ENTRY_BYTES = b"PK\x01\x02", 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,12 @@ def opener() -> Iterator[Opener]:
 
 def looks_like_dicom(start: bytes) -> bool:
     """Old archives and some planning systems leave out the preamble, and begin with group 2 or 8."""
-    return start[128:MAGIC_END] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+    return has_preamble(start) or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+
+
+def has_preamble(start: bytes) -> bool:
+    """If its mark is damaged, the element that always follows still tells a slice from a file to be skipped."""
+    return start[128:MAGIC_END] == b"DICM" or start.startswith(_FIRST_ELEMENT, MAGIC_END)
 
 
 def is_dicom_source(source: object) -> bool:
@@ -121,7 +127,7 @@ class _CountedDirectory(io.BufferedReader):
         if size and size > _MOST_ENTRY_BYTES * limits.MAX_FILES + 2**20:
             raise _too_many()
         data = super().read(size)
-        if data.count(b"PK\x01\x02") > 2 * limits.MAX_FILES:  # folders are entries too
+        if data.count(_ENTRY_MARK) > 2 * limits.MAX_FILES:  # folders are entries too
             raise _too_many()
         return data
 
@@ -129,7 +135,10 @@ class _CountedDirectory(io.BufferedReader):
 def _members(path: Path) -> list[_Entry]:
     try:
         with _CountedDirectory(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
-            members = {index: one for index, one in enumerate(archive.infolist()) if not one.filename.endswith("/")}
+            members = {index: one for index, one in enumerate(archive.infolist()) if one.file_size or one.CRC}
+            # A damaged length makes one entry swallow those that follow it.
+            if any(_ENTRY_MARK in one.comment + one.orig_filename.encode() for one in archive.infolist()):
+                raise zipfile.BadZipFile
     except InputError:
         raise
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError):
@@ -161,7 +170,7 @@ def _is_zip(path: Path) -> bool:
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(MAGIC_END)
+        return file.read(MAGIC_END + len(_FIRST_ELEMENT))
 
 
 @contextmanager

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from ..errors import InputError
 from .workspaces import STAGE_PREFIX as STAGE_PREFIX
-from .workspaces import abandoned, workspace
+from .workspaces import abandoned, is_in_use, workspace
 
 _NEW, _EARLIER, _JOURNAL = "new", "earlier", "journal"
 _PATIENCE_S = 20
-_open_stages: set[Path] = set()
 
 
 @contextmanager
@@ -37,14 +36,10 @@ def staged_folder(
         with workspace(nearest, keep_if=_JOURNAL) as folder:
             stage = folder / _NEW
             stage.mkdir()
-            _open_stages.add(stage)
-            try:
-                yield stage
-            finally:
-                _open_stages.remove(stage)
+            yield stage
             _publish(stage, destination, overwrite, family)
     except OSError as error:
-        if _open_stages.intersection((destination, *destination.parents)):
+        if is_in_use(destination):
             raise  # the stage around this one names the folder that the user chose
         raise InputError(f"Cannot write to {destination}: {error.strerror or error}. Choose another folder.") from error
 
@@ -107,21 +102,23 @@ def _exchange(swap: Path, overwrite: bool, family: Collection[str]) -> None:
 def _await_turn(swap: Path, names: list[str]) -> None:
     """Write the journal. A run goes on only if it then sees no other, so two never move files at once."""
     journal, deadline = swap / _JOURNAL, time.monotonic() + _PATIENCE_S
+    draft = swap / "draft"  # half a journal would name the wrong files
+    draft.write_bytes(b"\0".join(map(os.fsencode, names)))
+    _flush(draft)
     while True:
-        journal.write_bytes(b"\0".join(map(os.fsencode, names)))
+        draft.rename(journal)
         clear_abandoned(swap.parent)
         others = [other for other in swap.parent.glob(f"{STAGE_PREFIX}*") if os.path.lexists(other / _JOURNAL)]
         others.remove(swap)
         if not others:
             break
-        journal.unlink()
+        journal.rename(draft)
         if time.monotonic() > deadline:
             raise InputError(
                 f"Another run is writing to {swap.parent}. If it has died, the files that it was replacing are in "
                 f"{others[0] / _EARLIER}: move them back and delete {others[0].name}."
             )
         time.sleep(random.SystemRandom().uniform(0.01, 0.1))
-    _flush(journal)
     _flush(swap)
 
 

@@ -15,12 +15,14 @@ STAGE_PREFIX = ".petctcoseg-"
 # Network drives may not pass locks on, so a computer judges only its own folders.
 _OWN_PREFIX = f"{STAGE_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"
 _LOCK = "lock"
+_in_use: set[str] = set()
 
 
 @contextmanager
 def workspace(parent: Path, keep_if: str) -> Iterator[Path]:
     """A new folder in ``parent``. It is removed at the end, unless it then holds a file named ``keep_if``."""
     folder = Path(tempfile.mkdtemp(prefix=_OWN_PREFIX, dir=parent))
+    _in_use.add(folder.name)
     try:
         with (folder / _LOCK).open("wb", buffering=0) as lock:
             if _take(lock):
@@ -29,11 +31,17 @@ def workspace(parent: Path, keep_if: str) -> Iterator[Path]:
     finally:
         if not (folder / keep_if).exists():
             shutil.rmtree(folder, ignore_errors=True)
+        _in_use.discard(folder.name)
+
+
+def is_in_use(path: Path) -> bool:
+    """Whether it lies in a workspace of this process."""
+    return any(part in _in_use for part in path.parts)
 
 
 def abandoned(parent: Path) -> Iterator[Path]:
     """Each folder that a killed run left in ``parent``. It is removed once the caller asks for the next."""
-    for folder in list(parent.glob(f"{_OWN_PREFIX}*")):
+    for folder in [one for one in parent.glob(f"{_OWN_PREFIX}*") if one.name not in _in_use]:
         try:
             lock = (folder / _LOCK).open("r+b", buffering=0)
         except OSError:

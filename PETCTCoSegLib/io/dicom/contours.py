@@ -11,16 +11,14 @@ def trace(plane: np.ndarray, keyhole: bool = False) -> list[np.ndarray]:
 
     A hole is a polygon of its own; with ``keyhole`` it is joined to the outline by a cut of no width.
     """
-    from skimage.measure import find_contours  # Slicer installs it only when it is needed
-
-    labels, _ = ndimage.label(plane)
-    polygons: list[np.ndarray] = []
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        part = np.pad(labels[box] == label, 1)
-        rings = [ring[:-1] + np.subtract([s.start for s in box], 1) for ring in find_contours(part, 0.5)]
-        rings.sort(key=lambda ring: ring[:, 0].min())  # the outline, then the holes from the top down
-        polygons += [_joined(rings)] if keyhole else rings
-    return [_corners(polygon) for polygon in polygons]
+    rings = _rings(plane)
+    if keyhole and len(rings) > 1:
+        labels, _ = ndimage.label(plane)
+        rings = [
+            _joined(_rings(labels[box] == label)) + [axis.start for axis in box]
+            for label, box in enumerate(ndimage.find_objects(labels), start=1)
+        ]
+    return [_corners(ring) for ring in rings]
 
 
 def most_points(pixels: np.ndarray) -> int:
@@ -43,6 +41,16 @@ def fill(polygons: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
+def _rings(plane: np.ndarray) -> list[np.ndarray]:
+    """From the top down, and so each outline before its holes. Pixels that touch only at a corner stay apart."""
+    from skimage.measure import find_contours  # Slicer installs it only when it is needed
+
+    padded = np.zeros(np.add(plane.shape, 2))
+    padded[1:-1, 1:-1] = plane
+    rings = [ring[:-1] - 1 for ring in find_contours(padded, 0.5, fully_connected="low")]
+    return sorted(rings, key=lambda ring: ring[:, 0].min()) if len(rings) > 1 else rings
+
+
 def _joined(rings: list[np.ndarray]) -> np.ndarray:
     """Cut from the top of each hole straight up to the nearest boundary, between two columns of pixel centres."""
     polygon = rings[0]
@@ -59,5 +67,5 @@ def _joined(rings: list[np.ndarray]) -> np.ndarray:
 
 def _corners(polygon: np.ndarray) -> np.ndarray:
     """Without the points in the middle of straight runs."""
-    incoming = polygon - np.roll(polygon, 1, axis=0)
-    return polygon[(incoming != np.roll(incoming, -1, axis=0)).any(axis=1)]
+    steps = np.diff(np.concatenate([polygon[-1:], polygon, polygon[:1]]), axis=0)
+    return polygon[(steps[:-1] != steps[1:]).any(axis=1)]

@@ -16,6 +16,7 @@ _SAME_MOMENT = timedelta(seconds=2)
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _LONG_HALF_LIFE_S = 41_400
 """From here on, the injection may be days before the scan, and a clock time does not fix it."""
+_OFFSET = r"[+-]\d{4}"
 _CLOCK = r"(\d\d):?(\d\d)(?::?(\d\d(?:\.\d*)?))?"
 
 
@@ -36,27 +37,41 @@ def decay_correction(frame: Frame) -> str:
     return stated
 
 
+def zone_of(series: Sequence[Frame]) -> str:
+    """The offset from UTC of the scanner's clock, as stated or else as on the scan's own times; or nothing."""
+    first = series[0]
+    moments = (
+        first.text("DecayCorrectionDateTime"),
+        first.text("FrameAcquisitionDateTime", "FrameContentSequence"),
+        first.text("AcquisitionDateTime"),
+    )
+    offsets = (first.text("TimezoneOffsetFromUTC"), *(moment[-5:] for moment in moments))
+    return next((offset for offset in offsets if re.fullmatch(_OFFSET, offset)), "")
+
+
 def reference_times(
     frames: Sequence[Frame], series: Sequence[Frame], half_life_s: float, entered: datetime | time | None
 ) -> tuple[list[datetime], str]:
     """The moment of each frame's activity, and its source. ``series`` includes the other frames of a dynamic scan."""
+    zone = zone_of(series)
     if decay_correction(frames[0]) == "NONE":
-        start = min(map(_acquired, series))
-        shift = timedelta() if entered is None else _on_day_of(start, entered) - start
+        start = min(_acquired(frame, zone) for frame in series)
+        shift = timedelta() if entered is None else _nearest_to(start, entered) - start
         source = "each slice's acquisition time" + ("" if entered is None else ", from the start that was entered")
-        return [_acquired(frame) + _mean_delay(frame, half_life_s) + shift for frame in frames], source
+        return [_acquired(frame, zone) + _mean_delay(frame, half_life_s) + shift for frame in frames], source
     if entered is not None:
         day = _day(frames[0].text("SeriesDate")) or _day(frames[0].text("StudyDate"))
         if day is None and not isinstance(entered, datetime):
             raise NoSuv(f"{tags.label('SeriesDate')} is missing. Enter scan_time with its date.")
-        return [_on_day_of(datetime.combine(day or date.min, time()), entered)] * len(frames), "the time entered"
+        begun = datetime.combine(day or date.min, _clock(frames[0].text("SeriesTime")) or time(12))
+        return [_nearest_to(begun, entered)] * len(frames), "the time entered"
     stated = _stated_start(series)
     if stated is not None:
         return [stated[0]] * len(frames), stated[1]
     # A mid-frame offset cannot be zero, so a series that has one counts to its frames' starts, as GE's always do.
     to_start = vendor_of(frames[0]) == "GE" or any(frame.number("FrameReferenceTime") == 0 for frame in series)
     return [
-        _acquired(frame)
+        _acquired(frame, zone)
         + (timedelta() if to_start else _mean_delay(frame, half_life_s))
         - _milliseconds(frame.number("FrameReferenceTime"), "FrameReferenceTime", lowest=-1e9)
         for frame in frames
@@ -85,13 +100,13 @@ def injection_time(
         clock, source = alone, tags.label(clock_only)
     else:
         raise NoSuv(f"{tags.label(full)} and {tags.label(clock_only)} are missing or damaged. Enter injection_time.")
-    moment = _on_day_of(reference, clock)
+    moment = datetime.combine(reference.date(), clock)
     return (moment - _DAY if moment - reference > _HOUR else moment), source
 
 
 def _stated_start(series: Sequence[Frame]) -> tuple[datetime, str] | None:
     first = series[0]
-    zone = first.text("TimezoneOffsetFromUTC")
+    zone = zone_of(series)
     if moment := _date_time(first.text("DecayCorrectionDateTime"), zone):
         return moment, tags.label("DecayCorrectionDateTime")
     if not first.text("DecayCorrection"):
@@ -100,13 +115,12 @@ def _stated_start(series: Sequence[Frame]) -> tuple[datetime, str] | None:
     if private and (moment := _date_time(first.text(private), zone)):
         return moment, f"the scanner's private tag ({private >> 16:04X},{private & 0xFFFF:04X})"
     moment = _date_and_time(first.text("SeriesDate"), first.text("SeriesTime"))
-    if moment and abs(moment - min(map(_acquired, series))) <= _SAME_MOMENT:
+    if moment and abs(moment - min(_acquired(frame, zone) for frame in series)) <= _SAME_MOMENT:
         return moment, tags.label("SeriesTime")
     return None
 
 
-def _acquired(frame: Frame) -> datetime:
-    zone = frame.text("TimezoneOffsetFromUTC")
+def _acquired(frame: Frame, zone: str) -> datetime:
     moment = (
         _date_time(frame.text("FrameAcquisitionDateTime", "FrameContentSequence"), zone)
         or _date_and_time(frame.text("AcquisitionDate"), frame.text("AcquisitionTime"))
@@ -134,8 +148,12 @@ def _milliseconds(value: float | None, keyword: str, lowest: float) -> timedelta
     return timedelta(milliseconds=value)
 
 
-def _on_day_of(moment: datetime, entered: datetime | time) -> datetime:
-    return entered if isinstance(entered, datetime) else datetime.combine(moment.date(), entered)
+def _nearest_to(moment: datetime, entered: datetime | time) -> datetime:
+    """A corrected clock time may lie on the other side of midnight."""
+    if isinstance(entered, datetime):
+        return entered
+    shift = datetime.combine(moment.date(), entered) - moment
+    return moment + shift - _DAY * round(shift / _DAY)
 
 
 def _day(text: str) -> date | None:
@@ -159,9 +177,9 @@ def _date_and_time(day_text: str, clock_text: str) -> datetime | None:
 
 def _date_time(text: str, zone: str) -> datetime | None:
     """In the time zone of the header's other times. Where that is not given, it is taken to be this value's own."""
-    match = re.fullmatch(r"(\d{8})([\d.]+)([+-]\d{4})?", text)
+    match = re.fullmatch(rf"(\d{{8}})([\d.]+)({_OFFSET})?", text)
     moment = _date_and_time(match[1], match[2]) if match else None
-    if moment and match and match[3] and re.fullmatch(r"[+-]\d{4}", zone):
+    if moment and match and match[3] and zone:
         return moment + _offset(zone) - _offset(match[3])
     return moment
 

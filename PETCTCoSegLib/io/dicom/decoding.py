@@ -1,16 +1,13 @@
 """The stored values of one file's frames."""
 
-import tempfile
 from collections.abc import Iterator
 from io import BytesIO
-from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
-import SimpleITK as sitk
 from pydicom import Dataset, uid
 from pydicom.datadict import keyword_for_tag
-from pydicom.encaps import encapsulate, generate_frames
+from pydicom.encaps import generate_frames
 from pydicom.filereader import data_element_generator
 from pydicom.pixels import as_pixel_options, get_decoder
 
@@ -18,12 +15,10 @@ from ...errors import InputError
 from .. import limits
 from ..inflating import MOST_GAIN, Readable
 from ..layout import least_surplus
-from . import tags
-from .headers import PIXEL_DATA, DicomFile, open_pixels
+from . import jpeg, tags
+from .headers import PIXEL_DATA, DicomFile, open_body
 
 _PLAIN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian)
-# pydicom needs a further, GPL, package for these. SimpleITK has a decoder built in.
-_JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIECE_BYTES = 2**16
 
 
@@ -68,7 +63,7 @@ def format_of(file: DicomFile, header: Dataset) -> Format:
         room = file.size * MOST_GAIN if file.is_deflated else file.size - file.meta_end - file.header_size
         if file.pixels.length > room or not 0 <= padding < least_surplus(found.shape, found.dtype):
             raise ValueError("there are more or fewer pixels than the header says")
-    elif file.syntax not in _JPEG and not _has_decoder(file.syntax):
+    elif file.syntax not in jpeg.FRAME_MARKERS and not _has_decoder(file.syntax):
         name = file.syntax.name if file.syntax.type else "its transfer syntax"
         raise InputError(f"Cannot read {file.name}: there is no decoder for {name}. Export the series uncompressed.")
     return found
@@ -77,7 +72,8 @@ def format_of(file: DicomFile, header: Dataset) -> Format:
 def stored_planes(file: DicomFile, header: Dataset, form: Format, stream: IO[bytes]) -> Iterator[np.ndarray]:
     """One at a time. Take them all, as only the end shows whether they were whole."""
     assert file.pixels is not None
-    body = open_pixels(file, stream)
+    body = open_body(file, stream)
+    body.read(file.header_size)
     if file.syntax in _PLAIN:
         body.read(8 if file.pixels.vr is None else 12)
         planes = _bit_planes(body, form) if form.bits_allocated == 1 else _plain_planes(body, header, form)
@@ -123,29 +119,12 @@ def _bit_planes(body: Readable, form: Format) -> Iterator[np.ndarray]:
 def _decoded_planes(data: bytes, file: DicomFile, header: Dataset, form: Format) -> Iterator[np.ndarray]:
     element = next(data_element_generator(BytesIO(data), False, file.syntax.is_little_endian))
     options = as_pixel_options(header, pixel_keyword=keyword_for_tag(element.tag), pixel_vr=element.VR)
-    if file.syntax not in _JPEG:
+    if file.syntax not in jpeg.FRAME_MARKERS:
         planes = (plane for plane, _ in get_decoder(file.syntax).iter_array(element.value or b"", raw=True, **options))
     else:
         frames = generate_frames(element.value or b"", number_of_frames=form.frames)
-        planes = (_decode_with_gdcm(frame, file.syntax, form) for frame in frames)
+        planes = (jpeg.decode(frame, file.syntax, form.shape, form.dtype, form.bits_stored) for frame in frames)
     for plane in planes:
         if plane.shape != form.shape:
             raise ValueError("a frame is not of the size that the header gives")
         yield plane
-
-
-def _decode_with_gdcm(frame: bytes, syntax: uid.UID, form: Format) -> np.ndarray:
-    """GDCM rescales and inverts as it sees fit, so it gets the bare pixels, with nothing about the patient."""
-    bare = Dataset()
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, "2.25.1"
-    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
-    bare.Rows, bare.Columns = form.shape
-    bare.BitsAllocated, bare.BitsStored, bare.HighBit = form.bits_allocated, form.bits_stored, form.bits_stored - 1
-    bare.PixelRepresentation = int(form.signed)
-    bare.add_new(PIXEL_DATA, "OB", encapsulate([frame]))
-    bare.ensure_file_meta()
-    bare.file_meta.TransferSyntaxUID = syntax
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
-        bare.save_as(path, enforce_file_format=True)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))[0]

@@ -1,6 +1,7 @@
 """What an exported object takes over from the series that it refers to."""
 
 from pydicom import Dataset
+from pydicom.multival import MultiValue
 
 from ...errors import InputError
 from . import tags
@@ -23,6 +24,7 @@ PATIENT_AND_STUDY = (
     "ReferringPhysicianName",
     "PositionReferenceIndicator",
 )
+_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 _IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "SOPInstanceUID")
 
 
@@ -39,11 +41,11 @@ def require_referable(series: Series) -> None:
 def inherited(series: Series) -> Dataset:
     """The patient, study and frame of reference, as text that is free of the source's character set."""
     dataset = Dataset()
-    for keyword in (*PATIENT_AND_STUDY, "StudyInstanceUID", "FrameOfReferenceUID"):
-        setattr(dataset, keyword, str(series.header.get(keyword) or ""))
-    for keyword in ("IssuerOfPatientID", "StudyDescription"):
-        if series.header.get(keyword):
-            setattr(dataset, keyword, str(series.header.get(keyword)))
+    with tags.parsing(f"the headers of {series.name}"):
+        for keyword in (*PATIENT_AND_STUDY, "StudyInstanceUID", "FrameOfReferenceUID", *_IF_PRESENT):
+            value = series.header.get(keyword) or ""
+            if value or keyword not in _IF_PRESENT:
+                setattr(dataset, keyword, list(map(str, value)) if isinstance(value, MultiValue) else str(value))
     return dataset
 
 

@@ -15,7 +15,7 @@ from pydicom.filereader import data_element_generator, read_dataset
 from ...errors import InputError
 from .. import limits
 from ..inflating import RAW_DEFLATE, Inflated, Readable
-from ..sources import MAGIC_END, File, looks_like_dicom
+from ..sources import MAGIC_END, File, has_preamble, looks_like_dicom
 from . import tags
 
 PIXEL_DATA = 0x7FE00010
@@ -52,7 +52,7 @@ class _End:
 
     def __init__(self, only_images: bool) -> None:
         self._awaits_rows, self._count = only_images, 0
-        self.reached = False
+        self.reached = self.too_long = False
         self.pixels: PixelElement | None = None
 
     def __call__(self, tag: int, vr: str | None, length: int) -> bool:
@@ -64,7 +64,9 @@ class _End:
             self.reached, self.pixels = True, PixelElement(tag, vr, length)
         elif self._count > _MOST_ELEMENTS or (self._awaits_rows and tag >> 16 > 0x28):
             self.reached = True
-        return self.reached
+        elif limits.MAX_HEADER_BYTES < length < UNDEFINED_LENGTH:
+            self.too_long = True
+        return self.reached or self.too_long
 
 
 def read_header(
@@ -72,9 +74,9 @@ def read_header(
 ) -> tuple[DicomFile, Dataset] | None:
     """``None`` if the file is not DICOM. With ``only_images``, that of any other object is cut short."""
     data = stream.read(min(likely_size, _MOST_META_BYTES) + _FIRST_BYTES)
-    if not looks_like_dicom(data[:MAGIC_END]):
+    if not looks_like_dicom(data):
         return None
-    marked = data[:MAGIC_END].endswith(b"DICM")
+    marked = has_preamble(data)
     try:
         return _read(file, stream, data, MAGIC_END if marked else 0, only_images)
     except tags.DAMAGE:
@@ -83,12 +85,10 @@ def read_header(
         return None  # it only began like DICOM
 
 
-def open_pixels(file: DicomFile, stream: IO[bytes]) -> Readable:
-    """At the start of the pixel element. Seeking would switch off a zip's checksum."""
+def open_body(file: DicomFile, stream: IO[bytes]) -> Readable:
+    """What follows the meta information. Seeking there would switch off a zip's checksum."""
     stream.read(file.meta_end)
-    body = Inflated(stream, RAW_DEFLATE) if file.is_deflated else stream
-    body.read(file.header_size)
-    return body
+    return Inflated(stream, RAW_DEFLATE) if file.is_deflated else stream
 
 
 def _read(file: File, stream: IO[bytes], data: bytes, start: int, only_images: bool) -> tuple[DicomFile, Dataset]:
@@ -142,6 +142,11 @@ def _parse(
             failure = error
         if end.reached and failure is None:
             return header, stream.tell(), end.pixels
+        if end.too_long or len(data) > limits.MAX_HEADER_BYTES:
+            raise InputError(
+                f"Cannot read {name}: it is damaged, or its header is over {limits.MAX_HEADER_BYTES // 2**20} MiB. "
+                "Copy it again, or export less of it."
+            )
         more = read(min(7 * max(len(data), _FIRST_BYTES), limits.MAX_HEADER_BYTES + 1 - len(data)))
         if not more:
             if failure is not None:
@@ -150,11 +155,6 @@ def _parse(
                 _require_whole(header)
             return header, len(data), None
         data += more
-        if len(data) > limits.MAX_HEADER_BYTES:
-            raise InputError(
-                f"Cannot read {name}: it is damaged, or its header is over {limits.MAX_HEADER_BYTES // 2**20} MiB. "
-                "Export less of it."
-            )
 
 
 def _require_whole(header: Dataset) -> None:

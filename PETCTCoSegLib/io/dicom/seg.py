@@ -79,6 +79,7 @@ def _header(placed: Sequence[Placed], stack: Stack, version: str, frames: int) -
     )
     for keyword in ("PixelData", "SourceImageSequence", "DimensionOrganizationType"):
         dataset.pop(keyword, None)
+    dataset.update(derived.inherited(stack.series))
     shared = dataset.SharedFunctionalGroupsSequence[0]
     dataset.SharedFunctionalGroupsSequence = [
         item(
@@ -108,17 +109,21 @@ def _description(number: int, placed: Placed, version: str) -> hd.seg.SegmentDes
 
 
 def _stand_in(stack: Stack) -> Dataset:
+    """Of no patient, since highdicom refuses the irregular dates and sexes that archives hold."""
+
     def precise(*values: float) -> list[str]:
         return [format_number_as_ds(round(float(value), 8)) for value in values]
 
     spacing = precise(stack.grid.spacing[0] if stack.is_even else np.median(np.diff(stack.offsets_mm[:, 0])))[0]
     lossy = any(frame.text("LossyImageCompression") == "01" for frame in stack.series.frames)
-    dataset = derived.inherited(stack.series)
+    dataset = item(**dict.fromkeys(derived.PATIENT_AND_STUDY, ""))
     dataset.update(
         item(
+            StudyInstanceUID="2.25.1",
+            FrameOfReferenceUID="2.25.1",
             SOPClassUID=uid.CTImageStorage,
             SOPInstanceUID="2.25.1",
-            SeriesInstanceUID=stack.series.uid,
+            SeriesInstanceUID="2.25.1",
             Modality=stack.series.modality,
             Rows=1,
             Columns=1,

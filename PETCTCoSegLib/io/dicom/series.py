@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydicom import Dataset, uid
 
@@ -27,6 +27,7 @@ _IMAGE_CLASSES = {
     uid.EnhancedPETImageStorage,
     uid.LegacyConvertedEnhancedPETImageStorage,
 }
+_OF_ONE_SERIES = ("Modality", "SeriesNumber", "FrameOfReferenceUID", "ImageOrientationPatient", "PixelSpacing")
 _NOT_OF_A_COPY = ("ImagePositionPatient", "PatientID", "FrameReferenceTime")
 # Legacy Converted images keep the old attributes in these two groups.
 _UNASSIGNED = ("UnassignedPerFrameConvertedAttributesSequence", "UnassignedSharedConvertedAttributesSequence")
@@ -48,7 +49,7 @@ class Frame:
         """Where this frame's value of an element is: in the functional group of that name, or else in the header."""
         for groups in self.groups:
             for name in (group, *_UNASSIGNED) if group else _UNASSIGNED:
-                if name in groups and key in (item := tags.first_item(groups, name)):
+                if tags.has(groups, name) and tags.has(item := tags.first_item(groups, name), key):
                     return item
         return self.header
 
@@ -80,6 +81,8 @@ class Series:
     attenuation_corrected: bool
     other_images: int = 0
     """How many more files it has that are no slices, such as scouts."""
+    has_stray: bool = False
+    """Whether a slice that continues it bears another series' UID, as after damage."""
 
     @property
     def header(self) -> Dataset:
@@ -110,10 +113,12 @@ def find_series(source: Paths) -> list[Series]:
             # Copies of a file count once. The rest tells apart slices that were given one UID.
             key = tags.text(header, "SOPInstanceUID") or file, *(tags.text(header, name) for name in _NOT_OF_A_COPY)
             instances[series_uid].setdefault(key, frames_of(file, header))
-        return [
-            _series(series_uid, [frame for frames in found.values() for frame in frames], others[series_uid])
-            for series_uid, found in sorted(instances.items())
+        found = [
+            _series(series_uid, [frame for frames in files.values() for frame in frames], others[series_uid])
+            for series_uid, files in sorted(instances.items())
         ]
+        singles = {_place_in_series(one.frames[0]) for one in found if len(one.frames) == 1}
+        return [replace(one, has_stray=True) if singles and _goes_on_in(one, singles) else one for one in found]
 
 
 def require_one_patient(*series: Series) -> None:
@@ -156,6 +161,16 @@ def _read_headers(source: Paths) -> Iterator[tuple[DicomFile, Dataset]]:
                         "Give the folder of one examination."
                     )
                 yield found
+
+
+def _place_in_series(frame: Frame) -> tuple[tuple[str, ...], float]:
+    return tuple(map(frame.text, _OF_ONE_SERIES)), frame.number("InstanceNumber") or 0
+
+
+def _goes_on_in(series: Series, singles: set[tuple[tuple[str, ...], float]]) -> bool:
+    places = sorted(map(_place_in_series, series.frames), key=lambda place: place[1])
+    (alike, first), (_, last) = places[0], places[-1]
+    return last > first and bool({(alike, first - 1), (alike, last + 1)} & singles)
 
 
 def _is_slice(file: DicomFile, header: Dataset) -> bool:

@@ -96,6 +96,10 @@ def stack_of(series: Series, time_frame: int | None = None) -> Stack:
     """Order and check a series' slices. ``time_frame`` counts from 1, and picks one volume of a dynamic series."""
     with tags.parsing(f"the headers of {series.name}"):
         require_one_patient(series)
+        if series.has_stray:
+            raise InputError(
+                f"An end slice of {series.name} has another {tags.label('SeriesInstanceUID')}. Export it again."
+            )
         if any(frame.index is not None and not frame.groups for frame in series.frames):
             raise InputError(f"{series.name} has frames without positions. Export it as single slices.")
         for keyword in ("FrameOfReferenceUID", "Modality"):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
 from ...errors import InputError
 from ...image.checks import FARTHEST_MM, VOXEL_RANGE_MM
@@ -19,7 +20,7 @@ from .. import limits
 from ..sources import File
 from . import contours, tags
 from .decoding import format_of, stored_planes
-from .headers import DicomFile, read_header
+from .headers import DicomFile, open_body, read_header
 from .rasterising import rasterise
 from .series import Frame, differing_identity, frames_of
 from .stack import Stack
@@ -56,7 +57,7 @@ def read_structures(path: str | os.PathLike[str], images: Sequence[tuple[Grid, S
                 "Give the series that they were drawn on."
             )
         stream.seek(0)
-        read = _rois(dataset) if tags.text(dataset, "Modality") == "RTSTRUCT" else _segments(file, dataset, stream)
+        read = (_rois if tags.text(dataset, "Modality") == "RTSTRUCT" else _segments)(file, dataset, stream)
         outlines = [outline for outline in read if outline.polygons]
         if not outlines:
             raise InputError(f"{path.name} holds no closed contour. Export it again.")
@@ -106,11 +107,13 @@ def _listed(dataset: Dataset, keyword: str) -> list[Dataset]:
     return found
 
 
-def _rois(dataset: Dataset) -> Iterator[_Outline]:
+def _rois(file: DicomFile, dataset: Dataset, stream: IO[bytes]) -> Iterator[_Outline]:
     declared = {roi.ROINumber: roi for roi in _listed(dataset, "StructureSetROISequence")}
     if "RTROIObservationsSequence" not in dataset:
         raise EOFError("what follows the contours is missing, and so some of them may be")
     rois = [(roi, tags.items(roi, "ContourSequence")) for roi in _listed(dataset, "ROIContourSequence")]
+    if _contours_in(file, stream) > sum(len(items) for _, items in rois):
+        raise ValueError("some contours were passed over")
     _require_points(sum(tags.count(contour, "ContourData") // 3 for _, items in rois for contour in items))
     for roi, items in rois:
         about = declared[roi.ReferencedROINumber]
@@ -122,13 +125,21 @@ def _rois(dataset: Dataset) -> Iterator[_Outline]:
         )
 
 
+def _contours_in(file: DicomFile, stream: IO[bytes]) -> int:
+    """By their tag among the bytes. Where a length is damaged, pydicom leaves out what follows without a word."""
+    order = ">HH" if file.syntax == uid.ExplicitVRBigEndian else "<HH"
+    first, data, last = (struct.pack(order, 0x3006, element) for element in (0x39, 0x50, 0x80))
+    body = open_body(file, stream).read(file.header_size)
+    return body.count(data, body.find(first), body.rfind(last))
+
+
 def _polygon(contour: Dataset) -> np.ndarray:
     kind = tags.text(contour, "ContourGeometricType")
     if kind in _WITHOUT_VOLUME:
         return np.zeros((0, 3))
     points, stated = tags.numbers(contour, "ContourData").reshape(-1, 3), tags.number(contour, "NumberOfContourPoints")
     # Writers differ on whether a repeated first point counts.
-    if (len(points) and kind not in _CLOSED) or (stated is not None and not abs(stated - len(points)) <= 1):
+    if kind not in _CLOSED or (stated is not None and not abs(stated - len(points)) <= 1):
         raise ValueError("a contour is not what it says")
     return points
 

@@ -117,7 +117,7 @@ class _Reading:
         for keyword in () if injected else ("RadiopharmaceuticalStartDateTime", "RadiopharmaceuticalStartTime"):
             self.require_uniform(keyword, [tags.text(tracer, keyword) for tracer in self.tracers])
         moments, scan_source = decay.reference_times(self.frames, self.series, half_life, scanned)
-        zone = self.frames[0].text("TimezoneOffsetFromUTC")
+        zone = decay.zone_of(self.series)
         injection, source = decay.injection_time(self.tracers[0], min(moments), half_life, injected, zone)
         uptake_s = np.array([(moment - injection).total_seconds() for moment in moments])
         # A dynamic scan is started just before the injection.

@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -61,6 +60,10 @@ def label(keyword: str) -> str:
     return f"{dictionary_description(keyword)} {Tag(keyword)}"
 
 
+def has(header: Dataset, key: Key) -> bool:
+    return _tag(key) in header
+
+
 def texts(header: Dataset, key: Key) -> list[str]:
     """The values of an ASCII element; none if it is absent or empty.
 
@@ -70,10 +73,10 @@ def texts(header: Dataset, key: Key) -> list[str]:
     element = header.get_item(_tag(key))
     value = None if element is None else element.value
     if isinstance(value, bytes):
-        parts = value.decode("latin-1").split("\\")
+        parts = value.rstrip(b" \0").decode("latin-1").split("\\")
     else:
         parts = [] if value is None else list(map(str, value if isinstance(value, MultiValue | list) else [value]))
-    parts = [part.strip(" \0") for part in parts]
+    parts = [part.strip(" ") for part in parts]
     return parts if any(parts) else []
 
 
@@ -101,12 +104,13 @@ def number(header: Dataset, key: Key) -> float | None:
 
 
 def items(header: Dataset, keyword: str) -> list[Dataset]:
-    value: Any = header.get(keyword)
+    value = header[_tag(keyword)].value if has(header, keyword) else None
     return list(value) if isinstance(value, Sequence) else []
 
 
 def first_item(header: Dataset, keyword: str) -> Dataset:
-    return next(iter(items(header, keyword)), Dataset())
+    found = items(header, keyword)
+    return found[0] if found else Dataset()
 
 
 @functools.cache
