@@ -36,7 +36,7 @@ def agreement(mask: Volume, reference: Volume) -> Agreement:
     inside, outside, size = _counts(found, true)
     assd_mm = hd95_mm = np.nan
     if inside + outside and size:
-        a, b = _surface_points(found), _surface_points(true)
+        a, b = _surface_points(found, true.grid), _surface_points(true, true.grid)
         distances = [KDTree(to, balanced_tree=False).query(one, workers=-1)[0] for one, to in ((a, b), (b, a))]
         assd_mm = float(np.concatenate(distances).mean())
         hd95_mm = float(max(np.percentile(one_way, 95) for one_way in distances))
@@ -79,9 +79,10 @@ def _dice(inside: int, outside: int, size: int) -> float:
     return 2 * inside / (inside + outside + size) if inside + outside + size else 1.0
 
 
-def _surface_points(mask: Volume) -> np.ndarray:
+def _surface_points(mask: Volume, lattice: Grid) -> np.ndarray:
     """Only the mask's own voxels are visited, since lesions may lie all over a scan."""
     wide = mask.padded()
     flat, voxels = wide.array.ravel(), np.flatnonzero(wide.array)
     buried = np.logical_and.reduce([flat[voxels + sign * stride] for stride in wide.array.strides for sign in (1, -1)])
-    return wide.grid.to_lps(np.transpose(np.unravel_index(voxels[~buried], wide.grid.shape)))
+    indices = np.transpose(np.unravel_index(voxels[~buried], wide.grid.shape))
+    return lattice.to_lps(indices + np.rint(lattice.to_index(wide.grid.origin)))

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from PIL import ImageDraw, ImageFont
 
-_font = cache(ImageFont.load_default)
+font = cache(ImageFont.load_default)
 
 
 def write(
@@ -17,9 +17,9 @@ def write(
     anchor: str = "la",
 ) -> None:
     """On a black label, so that it reads on any grey."""
-    left, top, right, bottom = draw.textbbox(position, text, _font(size), anchor)
+    left, top, right, bottom = draw.textbbox(position, text, font(size), anchor)
     draw.rectangle((left - 2, top - 2, right + 1, bottom + 1), "black")
-    draw.text(position, text, color, _font(size), anchor)
+    draw.text(position, text, color, font(size), anchor)
 
 
 def outline(mask: np.ndarray, pixels: int = 2) -> np.ndarray:

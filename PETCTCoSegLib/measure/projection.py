@@ -13,7 +13,7 @@ from ..image.resample import in_view, parallel, sample, sample_mask, thinned
 from ..image.structure import PET_COLOR
 from ..image.study import Study
 from ..wholebody.body import tissue_level
-from .drawing import outline, write
+from .drawing import font, outline, write
 
 OTHER_COLOR = (70, 140, 255)
 _LONGEST_PIXELS, _ZOOM = 320, 3
@@ -38,7 +38,7 @@ class Projection:
     def with_outlines(self, lesions: Sequence[Volume], others: Labelled = ()) -> Image.Image:
         """Lesions are numbered from 1."""
         grid, picture = self.grid, self.grey.convert("RGB")
-        draw, size = ImageDraw.Draw(picture), max(picture.width // 60, 18)
+        draw, size = ImageDraw.Draw(picture), max(picture.width // 60, 16)
         marks = [(*other, OTHER_COLOR) for other in others]
         for label, mask, color in (*marks, *((str(n), mask, PET_COLOR) for n, mask in enumerate(lesions, start=1))):
             box = grid.box_around(mask.grid.corners())
@@ -50,8 +50,9 @@ class Projection:
                 x, y = _ZOOM * first_column, _ZOOM * (grid.shape[0] - box[0].stop)
                 draw.bitmap((x, y), Image.fromarray(outline(shadow)), color)
                 rows, columns = np.nonzero(shadow)
-                if label:
-                    write(draw, (x + columns.max() + 5, y + rows[columns.argmax()]), label, color, size, "lm")
+                position = x + columns.max() + 4, y + rows[columns.argmax()]
+                dark = tuple(channel * 2 // 3 for channel in color)
+                draw.text(position, label, dark, font(size), "lm", stroke_width=2, stroke_fill="white")
         for letter, x in (("R", 0), ("A", _ZOOM * grid.shape[2])):
             draw.line((x, 0, x, picture.height), "white", 4)
             write(draw, (x + 8, picture.height // 2), letter, size=size)

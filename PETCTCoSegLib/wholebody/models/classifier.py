@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from ...errors import InputError
-from ...image.projection import grey_mip
+from ...image.projection import inverted_grey
 from ..body import Body
 from ..options import TRACERS, ModelOptions, Progress
 from ..tracer import TracerCall
@@ -21,7 +21,7 @@ _BLACK_PER_TISSUE = 15.0
 
 def classifier_picture(body: Body) -> Image.Image:
     """Stretched to a square, as in the paper. The window follows soft tissue, so the units do not matter."""
-    (grey,) = grey_mip(body.fine, body.fine.grid, _BLACK_PER_TISSUE * body.tissue, axes=(1,))
+    grey = inverted_grey(body.fine.array.max(axis=1)[::-1], _BLACK_PER_TISSUE * body.tissue)
     return Image.fromarray(grey).resize((_PIXELS, _PIXELS), Image.Resampling.BILINEAR)
 
 
