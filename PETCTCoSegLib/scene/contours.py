@@ -9,8 +9,8 @@ from typing import Any
 
 import slicer
 
-from ..image.grid import Volume, overlap
-from . import frames, masks, pairing, volumes
+from ..image.grid import Volume
+from . import frames, layers, masks, pairing, volumes
 from .i18n import tr as _
 from .masks import LABELMAP, SURFACE, Segment
 from .nodes import Node, nodes_of
@@ -106,23 +106,17 @@ def put(place: Segment, segment: Any, with_surface: bool = True) -> None:
     following = ()
     if place.vtk is not None:
         following = segmentation.GetSegmentIDs()[segmentation.GetSegmentIndex(place.id) + 1 :]
-        segmentation.RemoveSegment(place.id)
+        remove(place)
     segmentation.AddSegment(segment, place.id, following[0] if following else "")
     if with_surface and segmentation.GetNumberOfSegments() == 1 and not segment.GetRepresentation(SURFACE):
         place.node.CreateClosedSurfaceRepresentation()
 
 
-def remove(segments: Iterable[Segment]) -> None:
-    """For many at once. Slicer would go through a shared layer twice for each."""
-    leaving = {segment: masks.read(segment) for segment in segments}
-    for segment, mask in leaving.items():
-        layer = segment.vtk.GetRepresentation(LABELMAP)
-        if mask is not None:
-            voxels = volumes.labelmap_volume(layer)
-            voxels.array[overlap(mask.grid, voxels.grid)[1]][mask.array] = 0
-            layer.GetPointData().GetScalars().Modified()  # not the layer itself, whose others would lose their surfaces
+def remove(segment: Segment) -> None:
+    if segment.vtk.GetRepresentation(LABELMAP) and segment.node.GetSegmentation().IsSharedBinaryLabelmap(segment.id):
+        layers.erase(segment.vtk.GetRepresentation(LABELMAP), segment.vtk.GetLabelValue())
         segment.vtk.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
-        segment.node.RemoveSegment(segment.id)
+    segment.node.RemoveSegment(segment.id)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from ..lesion.result import Lesion
 from ..wholebody.delineate import on_pet_grid
 from ..wholebody.options import Progress, unreported
 from ..wholebody.result import Detection
-from . import contours, lesions, masks, set_aside, studies
+from . import contours, gathering, lesions, masks, set_aside, studies
 from .contouring import Workspace
 from .i18n import tr as _
 from .lesions import DETECTED_TAG, StoredLesion
@@ -92,13 +92,16 @@ class Search:
         nodes = [*contours.contour_nodes(pet), *set_aside.nodes_for(pet, set_aside.SET_ASIDE_ROLE)]
         # In two steps: told of both at once, the slice views' selectors would hide a new segment.
         with contours.changing(nodes):
-            contours.remove([segment for lesion in earlier for segment in lesion.segments])
+            for old in earlier:
+                old.delete()
         with contours.changing(nodes):
             for peak, lesion in new:
                 stored = lesions.store(pet, anatomy, Recipe(Click(peak)), lesion)
                 stored.segments[0].vtk.SetTag(DETECTED_TAG, _signature(stored))
             for mask, reason in spots:
                 set_aside.add(pet, mask, reason)
+        for node in nodes:
+            gathering.gather(node)
 
     def _store_organs(self, found: Detection) -> None:
         """Organs may have been edited, so those of an earlier model stay, as a plain segmentation."""

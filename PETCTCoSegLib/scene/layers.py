@@ -1,4 +1,4 @@
-"""Finding the segments in a layer. Once a segmentation was saved, all of them share one layer of the scan's size."""
+"""Finding the segments in a layer. Once they were saved or gathered, all share one that may span the scan."""
 
 from typing import Any
 
@@ -25,6 +25,18 @@ def box_of(labelmap: Any, label: int) -> Box | None:
         if len(_known) > _MOST_LAYERS_KEPT:
             del _known[next(iter(_known))]
     return boxes.get(label)
+
+
+def erase(labelmap: Any, label: int) -> None:
+    """At the cost of the label's box, where Slicer goes through the whole layer twice."""
+    if (box := box_of(labelmap, label)) is None:
+        return
+    part, boxes = volumes.labelmap_volume(labelmap).array[box], _known.pop(labelmap.GetMTime(), None)
+    part[part == label] = 0
+    labelmap.GetPointData().GetScalars().Modified()  # not the layer itself, whose segments would lose their surfaces
+    if boxes is not None:
+        del boxes[label]
+        _known[labelmap.GetMTime()] = boxes
 
 
 def find_boxes(labels: np.ndarray, slab_voxels: int = _SLAB_VOXELS) -> dict[int, Box]:

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..image.grid import Volume
 from ..lesion.result import Lesion
-from . import alignment, basis, contours, masks
+from . import alignment, basis, contours, gathering, masks
 from .i18n import tr as _
 from .masks import Segment
 from .nodes import Node, nodes_of, present
@@ -86,7 +86,7 @@ class StoredLesion:
 
     def delete(self) -> None:
         for segment in self.segments:
-            segment.node.RemoveSegment(segment.id)
+            contours.remove(segment)
 
 
 def lesions_of(pet: Node) -> list[StoredLesion]:
@@ -167,11 +167,12 @@ def store(
         segment.SetTag(FINGERPRINT_TAG, masks.fingerprint_of_new(segment, place.node))
         ready[place] = segment
     for place, segment in ready.items():
+        gathering.gather_if_due(place.node)
         contours.put(place, segment)
     places = list(ready)
     for old in replacing.segments if replacing else ():
         if old not in places:
-            old.node.RemoveSegment(old.id)
+            contours.remove(old)
     return StoredLesion(lesion_id, pet, places[0], places[1] if len(places) > 1 else None)
 
 
@@ -192,7 +193,7 @@ def snapshot(lesion: StoredLesion) -> Callable[[], None]:
             require_room(len(lesions_of(lesion.pet_volume)) + 1)
         for segment in now.segments if now else ():
             if segment not in copies:
-                segment.node.RemoveSegment(segment.id)
+                contours.remove(segment)
         for place, copy in copies.items():
             contours.put(place, copy)
 

@@ -3,6 +3,7 @@
 import json
 import uuid
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..image.grid import Volume, paste
 from ..lesion.prompts import Click, Point
 from ..lesion.result import Lesion
 from ..wholebody.delineate import peak_of
-from . import basis, contours, lesions, masks, volumes
+from . import basis, contours, gathering, lesions, masks, volumes
 from .i18n import tr as _
 from .lesions import FINGERPRINT_TAG, RECIPE_TAG, WARNINGS_TAG, StoredLesion
 from .masks import Masks, Segment
@@ -82,10 +83,11 @@ def move_aside(lesion: StoredLesion, reason: str = REMOVED) -> Spot:
     return next(spot for spot in spots_of(pet) if spot.lesion.id == lesion.id)
 
 
-def _put(place: Segment, segment: object, reason: str) -> None:
+def _put(place: Segment, segment: Any, reason: str) -> None:
+    segment.SetTag(REASON_TAG, reason)
+    segment.SetColor(_COLOR)
+    gathering.gather_if_due(place.node)
     contours.put(place, segment, with_surface=False)
-    place.vtk.SetTag(REASON_TAG, reason)
-    place.vtk.SetColor(_COLOR)
     place.node.GetDisplayNode().SetSegmentVisibility(place.id, False)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
+from numpy.typing import DTypeLike
 from vtk.util import numpy_support
 
 from ..errors import InputError
@@ -83,9 +84,15 @@ def empty_labelmap(crop: Grid, whole: Grid) -> Any:
     return labelmap
 
 
+def blank_labelmap(crop: Grid, whole: Grid, dtype: DTypeLike = np.uint8) -> Any:
+    labelmap = empty_labelmap(crop, whole)
+    labelmap.AllocateScalars(numpy_support.get_vtk_array_type(dtype), 1)
+    _voxels(labelmap)[:] = 0
+    return labelmap
+
+
 def to_labelmap(mask: Volume, whole: Grid) -> Any:
-    labelmap = empty_labelmap(mask.grid, whole)
-    labelmap.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
+    labelmap = blank_labelmap(mask.grid, whole)
     _voxels(labelmap)[:] = mask.array
     return labelmap
 

@@ -37,7 +37,6 @@ def timed(step, *busy, into=None):
     taken_ms = 1000 * (clock() - start)
     if into is None:
         figures[f"{step}, ms"] = taken_ms
-        print(f"{step}: {taken_ms:.0f} ms", flush=True)
     else:
         into[step].append(taken_ms)
 
@@ -112,7 +111,6 @@ def clicks(panel, logic, probes, when):
     figures[f"{when}: lesions"] = len(logic.lesions(session.pet))
     for step, taken_ms in times.items():
         figures[f"{when}: {step}, ms"] = statistics.median(taken_ms)
-        print(when, step, np.round(taken_ms), flush=True)
 
 
 def draw(step, views):
@@ -131,9 +129,75 @@ def first_lesion(panel, logic, probes):
         session.accept()
     logic.lesion(session.pet, "Lesion 1").delete()
     clicks(panel, logic, probes, "Empty list")
+    drag(session, probes[0])
     note_peak("contouring")
     views = [manager.sliceWidget(name).sliceView() for name in manager.sliceViewNames()]
     draw("Drawing five slice views", [view for view in views if view.isVisible()])
+
+
+def drag(session, center):
+    """The mouse moves at every turn of the window, for two seconds."""
+    import PETCTCoSegLib as coseg
+
+    session.seed(coseg.Spheres(center, 3, 20))
+    idle(session.runner)
+    turns, contours, end = [], set(), clock() + 2
+    while (start := clock()) < end:
+        session.drag(coseg.Spheres(center, 3, 30 - 5 * (end - start)))
+        slicer.app.processEvents()
+        turns.append(clock() - start)
+        contours.add(session.latest)
+    session.cancel()
+    figures["Dragging a sphere: contours a second"] = (len(contours) - 1) / 2
+    figures["Dragging a sphere: longest wait of the window, ms"] = 1000 * max(turns)
+
+
+def grow_from_seeds(pet, center):
+    """The Segment Editor's own way to one contour, from a ball of seeds and a shell of background."""
+    from PETCTCoSegLib.image.grid import Volume, ras_to_lps
+    from PETCTCoSegLib.scene import contours, masks, volumes
+
+    scene, whole, center = slicer.mrmlScene, volumes.grid_of(pet), ras_to_lps(center)
+    node, choices = (scene.AddNewNodeByClass(f"vtkMRML{kind}Node") for kind in ("Segmentation", "SegmentEditor"))
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(pet)
+    grid = whole.crop(whole.box_around(center, 35))
+    for name, seeds in (("lesion", grid.ball(center, 4)), ("background", ~grid.ball(center, 30))):
+        contours.put(masks.Segment(node, name), contours.new_segment(node, Volume(seeds, grid), pet))
+    editor = slicer.qMRMLSegmentEditorWidget()
+    editor.setMRMLScene(scene)
+    editor.setMRMLSegmentEditorNode(choices)
+    editor.setAutoShowSourceVolumeNode(False)
+    editor.setSegmentationNode(node)
+    editor.setSourceVolumeNode(pet)
+    editor.setActiveEffectByName("Grow from seeds")
+    with timed("Peer: Grow from seeds on PET alone, from painted seeds to the segment"):
+        editor.activeEffect().self().onPreview()
+        editor.activeEffect().self().onApply()
+    editor.setActiveEffect(None)
+    editor.setMRMLScene(None)
+    for spent in (node, choices):
+        scene.RemoveNode(spent)
+
+
+def volumes_table(session):
+    from SegmentStatistics import SegmentStatisticsLogic
+
+    from PETCTCoSegLib.scene import contours
+    from PETCTCoSegLib.scene.contouring import Workspace
+    from PETCTCoSegLib.scene.lesion_list import LesionList
+
+    listed = LesionList(Workspace(slicer.mrmlScene))
+    listed.session.set_images(session.pet, session.anatomy)
+    with timed("The full list's volumes, from nothing"):
+        listed.rows()
+    listed.session.workspace.close()
+    with timed("Peer: the same by Segment Statistics"):
+        for node in contours.contour_nodes(session.pet):
+            peer = SegmentStatisticsLogic()
+            peer.getParameterNode().SetParameter("Segmentation", node.GetID())
+            peer.getParameterNode().SetParameter("ClosedSurfaceSegmentStatisticsPlugin.enabled", "False")
+            peer.computeStatistics()
 
 
 def whole_body(panel, logic, probes):
@@ -172,7 +236,9 @@ def export(pet, ct, folder):
 def save_and_reopen(panel, logic, probes, folder):
     with timed("Save the scene, less the scans"):
         for index, node in enumerate(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
-            assert slicer.util.saveNode(node, str(folder / f"{index}.seg.nrrd"))
+            node.AddDefaultStorageNode()  # as for an .mrb file
+            node.GetStorageNode().SetFileName(str(folder / f"{index}.seg.nrrd"))
+            assert node.GetStorageNode().WriteData(node)
         assert slicer.util.saveScene(str(folder / "scene.mrml"))
     note_peak("saving")
     slicer.mrmlScene.Clear(0)
@@ -201,9 +267,13 @@ def run(folder):
     with timed("Reading layout"):
         panel.views.show_layout(rotating=False)
     first_lesion(panel, logic, probes)
+    grow_from_seeds(pet, probes[0])
+    peak_mb()
     if ORDER["input"] == "full":
         whole_body(panel, logic, probes)
+        volumes_table(panel.session)
         export(pet, ct, folder)
+        del pet, ct
         save_and_reopen(panel, logic, probes, folder)
     from PETCTCoSegLib.scene.layout import MIP
 

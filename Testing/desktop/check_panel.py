@@ -1,3 +1,4 @@
+import gc
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from driver import (
     in_slice,
     key,
     load_phantom,
+    logged,
     mip_view,
     on_mip,
     press,
@@ -144,6 +146,40 @@ class Panel(DesktopTest):
         self.assertEqual(self.logic.lesions(self.pet), [], "Enter in a field must not accept")
         self.assertGreater(dice(Volume.of(self.session.lesion.anatomy_mask), Volume.of(thorax().truth)), 0.8)
 
+    def test_the_contour_follows_a_dragged_sphere(self):
+        press(self.ui.spheres_button)
+        self.seed()
+        before, sizes_ml, drawn_at = self.session.recipe.prompt, [], []
+        window = mip_view().renderWindow()
+        self.addCleanup(
+            window.RemoveObserver, window.AddObserver("EndEvent", lambda *_: drawn_at.append(len(sizes_ml)))
+        )
+
+        def look():
+            self.settle()
+            sizes_ml.append(size_ml(masks.Segment(self.page.controls.preview.pet_segmentation, "preview")))
+
+        with logged() as lines:
+            in_slice((104, 3, 6), (104, -11, 6), after_each_move=look)
+            self.settle()
+
+        self.assertEqual(lines, [])
+        self.assertGreater(sizes_ml[0], 2 * sizes_ml[-1])
+        wait_until(lambda: 3 in drawn_at, 10)
+        self.assertFalse({1, 2} & set(drawn_at), "The MIP must wait for the end of the drag")
+        phantom = thorax()
+        expected = coseg.segment(coseg.load(phantom.pet, phantom.ct, "SUVbw"), self.session.recipe.prompt)
+        self.assertEqual(dice(Volume.of(self.session.lesion.anatomy_mask), Volume.of(expected.anatomy_mask)), 1)
+        key(qt.Qt.Key_Z, qt.Qt.ControlModifier)
+        self.assertEqual(self.session.recipe.prompt, before)
+
+    def test_esc_ends_a_drag_for_good(self):
+        press(self.ui.spheres_button)
+        moves = iter([lambda: key(qt.Qt.Key_Escape), pump, pump])
+        with answering(qt.QMessageBox.Ok):
+            in_slice(TUMOUR_RAS, (104, 11, 6), after_each_move=lambda: next(moves)())
+        self.assertIsNone(self.session.recipe.prompt)
+
     def test_each_method_and_its_settings(self):
         self.seed()
         options = self.open_advanced()
@@ -254,6 +290,21 @@ class Panel(DesktopTest):
         self.open_panel()
         press(self.panel.views.ui.layout_button)
         self.assertTrue(holds(self.accept_tumour().pet, TUMOUR_RAS))
+
+    def test_closing_the_scene_frees_the_scans(self):
+        self.accept_tumour()
+        for page in self.panel.pages[::-1]:
+            self.panel.tabs.setCurrentWidget(page.widget)
+            pump(0.5)
+        freed = []
+        for name in ("pet", "ct"):
+            self.__dict__.pop(name).AddObserver("DeleteEvent", lambda *_arguments, name=name: freed.append(name))
+
+        slicer.mrmlScene.Clear(0)
+        pump(0.5)
+        gc.collect()
+
+        self.assertEqual(sorted(freed), ["ct", "pet"])
 
     def test_other_modules_keep_the_mouse_and_the_keys(self):
         self.seed()

@@ -82,6 +82,23 @@ class WholeBody(DesktopTest):
         self.assertEqual(self.page.controls.ui.accept_button.text, "Replace")
         self.assertTrue(self.page.controls.ui.accept_button.isVisible())
 
+    def test_a_second_search_shows_every_lesion_and_a_new_suv_marks_them(self):
+        pet, _ct = load_phantom()
+        self.open_page()
+        choose(self.ui.detector_box, "SUV ≥ 4 and ≥ 3 mL")
+        for _search in range(2):
+            self.search()
+        table, lesions = self.ui.lesion_table, self.logic.lesions(pet)
+        self.assertEqual((table.rowCount, len(lesions)), (2, 2))
+        for segment in (segment for lesion in lesions for segment in lesion.segments):
+            self.assertTrue(segment.node.GetDisplayNode().GetSegmentVisibility(segment.id), segment.name)
+        self.assertNotIn("SUV has changed", table.item(1, 0).toolTip())
+
+        self.logic.set_pet_units(pet, "SUL")
+
+        wait_until(lambda: "SUV has changed" in table.item(1, 0).toolTip(), 5)
+        self.assertFalse(table.item(1, 0).icon().isNull())
+
     def test_models_ask_before_they_are_downloaded_or_loaded(self):
         load_phantom()
         self.open_page()

@@ -36,7 +36,7 @@ def wait_until(condition, timeout_s=120):
     pump()
 
 
-def mouse(widget, start, end=None, keys=NO_KEYS):
+def mouse(widget, start, end=None, keys=NO_KEYS, after_each_move=lambda: None):
     """Press at one pixel and release at another."""
     assert widget.isVisible(), f"{widget.objectName} is hidden"
     left, none = qt.Qt.LeftButton, qt.Qt.NoButton
@@ -49,6 +49,8 @@ def mouse(widget, start, end=None, keys=NO_KEYS):
         point = qt.QPoint(round(xy[0]), round(xy[1]))
         event = qt.QMouseEvent(kind, qt.QPointF(point), qt.QPointF(widget.mapToGlobal(point)), button, held, keys)
         qt.QApplication.sendEvent(widget, event)
+        if kind == qt.QEvent.MouseMove:
+            after_each_move()
     pump()
 
 
@@ -94,14 +96,14 @@ def _to_qt(view, xy):
     return xy[0] / ratio, _surface(view).height - 1 - xy[1] / ratio
 
 
-def in_slice(start_ras, end_ras=None, keys=NO_KEYS, name=FUSED):
+def in_slice(start_ras, end_ras=None, name=FUSED, **how):
     """Scroll a slice view to a point, and click or drag there."""
     widget = slicer.app.layoutManager().sliceWidget(name)
     widget.mrmlSliceNode().JumpSliceByOffsetting(*start_ras)
     pump()
     view, to_ras = widget.sliceView(), slicer.util.arrayFromVTKMatrix(widget.mrmlSliceNode().GetXYToRAS())
     points = [_to_qt(view, np.linalg.solve(to_ras, (*ras, 1))) for ras in (start_ras, end_ras) if ras is not None]
-    mouse(_surface(view), *points, keys=keys)
+    mouse(_surface(view), *points, **how)
 
 
 def mip_view():
@@ -153,6 +155,17 @@ def size_ml(segment):
 
 def holds(segment, ras):
     return bool(masks.read(segment).at(np.multiply(ras, (-1, -1, 1))))
+
+
+@contextmanager
+def logged():
+    """Yields a list, which afterwards holds each new line of Slicer's log."""
+    log, lines = slicer.app.errorLogModel(), []
+    pump()
+    first = log.logEntryCount()
+    yield lines
+    pump()
+    lines += [log.logEntryDescription(row) for row in range(first, log.logEntryCount())]
 
 
 class _ErrorStream:

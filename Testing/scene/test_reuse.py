@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Volume
-from PETCTCoSegLib.scene import contours, layers, masks
+from PETCTCoSegLib.scene import contours, gathering, layers, lesions, masks, volumes
 from PETCTCoSegLib.scene.obstacles import Obstacle
 from PETCTCoSegLib.scene.preparation import Preparation
+from PETCTCoSegLib.scene.recipe import Recipe
 from PETCTCoSegLib.scene.whole_body import WholeBody
 
 
@@ -126,7 +128,7 @@ def test_removing_from_a_shared_layer_leaves_the_others_whole_and_no_stray_voxel
     save()
     kept = voxels(both[1].pet)
 
-    contours.remove(both[0].segments)
+    both[0].delete()
 
     layer = both[1].pet.vtk.GetRepresentation(masks.LABELMAP)
     assert voxels(both[1].pet) == kept and not both[0].pet.exists
@@ -147,6 +149,35 @@ def test_an_edit_of_a_large_layer_is_seen(scene, add_ball, edit_by_hand, voxels)
     slicer.util.arrayFromSegmentInternalBinaryLabelmap(other.node, other.id)[0, 0, 9] = other.vtk.GetLabelValue()
     layer.Modified()
     assert len(voxels(other)) == count + 1
+
+    kept = voxels(one)
+    contours.remove(other)
+    assert voxels(one) == kept and np.count_nonzero(layer.GetPointData().GetScalars()) == len(kept)
+
+
+@pytest.mark.parametrize("count", [20, 280])
+def test_many_lesions_share_few_layers_and_keep_every_voxel(logic, pet, add_ball, voxels, reopen, count):
+    rng, grid, expected = np.random.default_rng(count), volumes.grid_of(pet), {}
+    mine = add_ball(pet, (0, 0, 0), 20, "Mine", contours.ensure_node(pet, pet))
+    empty = mine.node.GetSegmentation().AddEmptySegment()
+    mine.node.CreateClosedSurfaceRepresentation()
+    painted = voxels(mine)
+    for corner in rng.permutation(np.argwhere(np.ones((10, 10, 11))))[:count] * 3:
+        shape = rng.random((3, 3, 3)) < 0.6
+        mask = Volume(shape, grid.crop(tuple(slice(start, start + 3) for start in corner))).to_image()
+        stored = lesions.store(pet, None, Recipe(coseg.Click((0, 0, 0))), coseg.Lesion(mask, None))
+        expected[stored.name] = voxels(mask)
+    overlapping = sum(bool(each & painted) for each in expected.values())
+    assert 1 < mine.node.GetSegmentation().GetNumberOfLayers() <= gathering.MOST_LAYERS + overlapping < count
+    assert voxels(mine) == painted and masks.read(masks.Segment(mine.node, empty)) is None
+    logic.lesion(pet, "Lesion 2").delete()
+    del expected["Lesion 2"]
+
+    for node in (pet, reopen().scene.GetFirstNodeByName("pet")):
+        found = lesions.lesions_of(node)
+        assert {lesion.name: voxels(lesion.pet) for lesion in found} == expected
+        assert all(not lesion.edited and lesion.pet.vtk.GetRepresentation(masks.SURFACE) for lesion in found)
+        assert masks.same_place(masks.reference_grid(found[0].pet.node), grid)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
