@@ -64,4 +64,4 @@ def write_report(found: Measurements | Comparison, folder: Path, report: ReportO
         write_records(folder / "baseline.csv", LESION_COLUMNS, lesion_rows(found.baseline))
         write_records(folder / "follow_up.csv", LESION_COLUMNS, lesion_rows(found.follow_up))
         (folder / "comparison.json").write_text(json.dumps(summary(found), indent=1), encoding="utf-8")
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")

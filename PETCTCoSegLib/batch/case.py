@@ -25,7 +25,7 @@ _FILES = (*detecting.FILES, RECORD)
 _ASK_TO_OVERWRITE = "Choose another folder, or ask to overwrite."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Dask logs the arguments of a task that fails, and paths may hold a name
 class Job:
     case: Case
     folder: Path
