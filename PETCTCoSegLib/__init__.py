@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from .results import load_lesions as load_lesions
     from .wholebody.options import ModelOptions as ModelOptions
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `petctcoseg --help` and Slicer's start do not wait for the heavy libraries.
 _MODULE_OF = {

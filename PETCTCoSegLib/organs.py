@@ -9,9 +9,9 @@ import SimpleITK as sitk
 
 from .errors import InputError
 from .image import checks
-from .image.grid import Grid, Volume
+from .image.grid import Grid, Volume, paste
 from .image.structure import Structure
-from .io.files import read_image, write_image
+from .io.files import read_image, write_labels
 from .io.segmentation import write_segmentation
 from .io.sources import Paths, is_dicom_source
 from .io.staging import staged_folder
@@ -74,7 +74,8 @@ def read_ct(source: Paths | sitk.Image, series: str | None = None) -> sitk.Image
 def read_mask(source: File | sitk.Image, name: str, labels: Sequence[int] = ()) -> Volume:
     """An image of 0 and one other value. ``labels`` picks those of a label map that make up the organ."""
     image = _read(source, name)
-    values = Volume.of(image).array
+    used = Volume.of(image).trimmed(1)
+    values = used.array
     marked = np.isin(values, labels) if labels else values != 0
     inside = values[marked]
     if not inside.size:
@@ -87,19 +88,20 @@ def read_mask(source: File | sitk.Image, name: str, labels: Sequence[int] = ()) 
         )
     if inside.size == values.size:
         raise InputError(f"The {name} fills its whole image, so it shows no shape. Check that it is the organ's mask.")
-    return Volume(marked, Grid.of(image))
+    return Volume(paste(Volume(marked, used.grid), Grid.of(image)), Grid.of(image))
 
 
 def save_organ(organ: Organ, folder: File, *, ct: sitk.Image | None = None, overwrite: bool = False) -> None:
     """Write all of :data:`FILES`, or nothing. ``ct`` is the picture's background."""
     with staged_folder(folder, overwrite, FILES) as stage:
-        for name, mask in (("organ", organ.mask), ("recovered", organ.lesions), ("partial", organ.partial)):
-            write_image(mask, stage / f"{name}_mask.nii.gz")
+        masks = {name: organ.crops[name].to_image() for name in ("mask", "lesions", "partial")}
+        for name, mask in zip(FILES, masks.values(), strict=False):
+            write_labels([mask], organ.grid, stage / name)
         layers = [
-            [Structure("Whole organ", organ.mask, ORGAN_COLOR)],
-            [Structure("Recovered", organ.lesions, LESION_COLOR)],
+            [Structure("Whole organ", masks["mask"], ORGAN_COLOR)],
+            [Structure("Recovered", masks["lesions"], LESION_COLOR)],
         ]
-        write_segmentation(layers, Grid.of(organ.mask), stage / "organ.seg.nrrd")
+        write_segmentation(layers, organ.grid, stage / "organ.seg.nrrd")
         _write_table(organ, stage / "organ.csv")
         organ_picture(organ, ct).save(stage / "organ.png")
         try:

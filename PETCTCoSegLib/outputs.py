@@ -16,14 +16,14 @@ from .lesion.images import Images
 from .lesion.result import Lesion
 from .measure.overlay import overlay
 from .measure.patient import Measurements, quantify
-from .reporting import ANONYMOUS, SCAN_FILES, ReportOptions, write_report
+from .reporting import ANONYMOUS, REPORT_FILES, ReportOptions, write_report
 from .wholebody.delineate import pet_alone
 
 FILES = (
     "pet_mask.nii.gz",
     "anatomy_mask.nii.gz",
     "lesions.seg.nrrd",
-    *SCAN_FILES,
+    *REPORT_FILES,
     "overlay.png",
     "rtstruct.dcm",
     "seg.dcm",

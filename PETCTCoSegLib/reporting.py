@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from .report.scan import scan_report
 
 SCAN_FILES = ("report.html", "lesions.csv", "patient.csv")
 COMPARISON_FILES = ("report.html", "changes.csv", "comparison.json", "baseline.csv", "follow_up.csv")
+# Either kind of report replaces the other whole, or its tables would pass for the new one's.
+REPORT_FILES = tuple(dict.fromkeys((*SCAN_FILES, *COMPARISON_FILES)))
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,15 @@ def save_report(
     *,
     report: ReportOptions = ANONYMOUS,
     overwrite: bool = False,
+    before_publishing: Callable[[], object] = lambda: None,
 ) -> tuple[Path, ...]:
-    """Write the report and its tables, or nothing. The report's path comes first."""
+    """Write the report and its tables, or nothing. Its path comes first. ``before_publishing`` may raise to cancel."""
     if not isinstance(found, Measurements | Comparison):
         raise InputError(f"Give what quantify() or compare() returns, not a {type(found).__name__}.")
-    names = SCAN_FILES if isinstance(found, Measurements) else COMPARISON_FILES
-    with staged_folder(folder, overwrite, names) as stage:
+    with staged_folder(folder, overwrite, REPORT_FILES) as stage:
         write_report(found, stage, report)
-    return tuple(Path(folder, name) for name in names)
+        before_publishing()
+    return tuple(Path(folder, name) for name in (SCAN_FILES if isinstance(found, Measurements) else COMPARISON_FILES))
 
 
 @single_threaded

@@ -53,9 +53,9 @@ def run(arguments: Namespace) -> None:
     from ..followup.comparison import compare
     from ..io.staging import require_free
     from ..measure.figures import readable
-    from ..reporting import COMPARISON_FILES, save_report
+    from ..reporting import REPORT_FILES, save_report
 
-    require_free(arguments.out, () if arguments.overwrite else COMPARISON_FILES)
+    require_free(arguments.out, () if arguments.overwrite else REPORT_FILES)
     scans = [_options_of(prefix, arguments) for prefix in _SCANS]
     (baseline, first), (follow_up, second) = map(_measure, scans, _SCANS.values())
     found = compare(baseline, follow_up, register=arguments.register, tracers=(scans[0].tracer, scans[1].tracer))

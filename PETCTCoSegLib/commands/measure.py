@@ -27,10 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from ..io.staging import require_free
     from ..measure.patient import quantify
-    from ..reporting import SCAN_FILES, save_report
+    from ..reporting import REPORT_FILES, save_report
     from ..results import load_lesions
 
-    require_free(arguments.out, () if arguments.overwrite else SCAN_FILES)
+    require_free(arguments.out, () if arguments.overwrite else REPORT_FILES)
     study = load_study(arguments)
     lesions = load_lesions(arguments.lesions, study)
     found = quantify(study, lesions, liver_ras=arguments.liver, blood_pool_ras=arguments.blood_pool)

@@ -67,7 +67,7 @@ def _category(follow_up: Measurements, changes: Sequence[Change], key: str, unit
         return "NE", "No lesion is shown by both scans."
     before, after = map(max, _before_and_after(seen, key))
     target = f"The highest {unit} peak went from {readable(before)} to {readable(after)}"
-    target += f" ({percent_change(before, after) or 0:+.0f}%)."
+    target += f" ({percent_change(before, after) or 0:+z.0f}%)."
     if _direction(before, after) > 0:
         return "PMD", target
     contoured = [change for change in seen if change.status != "not contoured"]

@@ -10,11 +10,15 @@ from scipy import ndimage
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_MOST_AT_ONCE = 2**24
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     """Apply one matrix to each of the last three axes."""
     slices, rows, columns = matrices
+    if array.ndim == 3 and array.size > _MOST_AT_ONCE and len(array) > 1:  # a scan is never copied whole
+        planes = np.stack([rows @ (plane.astype(np.float32) @ columns.T) for plane in array])
+        return np.tensordot(slices, planes, 1)
     array = array.astype(np.float32, copy=False)
     shrinks = slices.shape[0] < slices.shape[1]
     if not shrinks:

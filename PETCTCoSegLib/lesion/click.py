@@ -19,7 +19,7 @@ _LEAST_SIGNAL_TO_NOISE = 3.0
 _LEAST_MERIT = 0.25
 _VOID_CONTRAST = 25
 _MOST_LITRES = 3.5
-_SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
+SPLIT_DIP = 0.05  # of the lower peak: shallower dips are noise
 _RIVAL = 0.4  # a hill outside the outline with this share of its height is another hot spot
 _OUTER_PER_REACH = 1.45
 
@@ -125,7 +125,7 @@ def _own_hill(uptake: np.ndarray, mode: np.ndarray, within: np.ndarray, start: t
                 modes = mode[there][border]
                 saddle = np.minimum(uptake[here][border], uptake[there][border])
                 lower_peak = np.minimum(uptake.ravel()[modes], uptake[hill].max())
-                ripples.append(modes[saddle >= (1 - _SPLIT_DIP) * lower_peak])
+                ripples.append(modes[saddle >= (1 - SPLIT_DIP) * lower_peak])
         joined = np.concatenate(ripples)
         if not joined.size:
             return hill

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..image.filters import neighbours
+
 
 def basins(uptake: np.ndarray) -> np.ndarray:
     """For each voxel, the flat index of the maximum that it reaches by always stepping to its hottest neighbour.
@@ -25,6 +27,18 @@ def basins(uptake: np.ndarray) -> np.ndarray:
     while not np.array_equal(further := mode.take(mode), mode):
         mode = further
     return mode.reshape(uptake.shape)
+
+
+def ripples(uptake: np.ndarray, modes: np.ndarray, dip: float) -> np.ndarray:
+    """The maxima that only a shallow dip, as a share of their height, parts from a hotter one."""
+    flat, found = uptake.ravel(), []
+    for axis in range(3):
+        lower, upper = neighbours(axis)
+        border = modes[lower] != modes[upper]
+        a, b = modes[lower][border], modes[upper][border]
+        cooler = np.where((flat[a] < flat[b]) | ((flat[a] == flat[b]) & (a > b)), a, b)
+        found.append(cooler[np.minimum(uptake[lower][border], uptake[upper][border]) >= (1 - dip) * flat[cooler]])
+    return np.unique(np.concatenate(found))
 
 
 def hotter_hills(uptake: np.ndarray, modes: np.ndarray, own_peak: float) -> np.ndarray:

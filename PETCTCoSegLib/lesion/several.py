@@ -10,11 +10,11 @@ from ..errors import InputError
 from ..image.filters import single_threaded
 from ..image.grid import Grid, Volume, lps_to_ras, ras_to_lps
 from ..image.study import Study
-from .click import choose_outline
+from .click import SPLIT_DIP, choose_outline
 from .extent import Window
 from .features import background_uptake
 from .images import Images
-from .modes import basins
+from .modes import ripples
 from .prompts import Click, Prompt, Request, Spheres, as_point
 from .result import Lesion
 from .segment import as_lesions, locate, segment
@@ -71,7 +71,7 @@ def hot_spots(study: Study, center_ras: Iterable[float], radius_mm: float) -> li
     within = window.grid.ball(center, radius_mm) & window.seen
     within[window.grid.nearest(center)] = True
     uptake = window.uptake.ravel()
-    modes = np.unique(basins(window.uptake)[within])
+    modes = np.setdiff1d(window.modes[within], ripples(window.uptake, window.modes, SPLIT_DIP))
     modes = modes[within.ravel()[modes] & (uptake[modes] > 2 * background_uptake(window.uptake[within]))]
     clicks: list[Click] = []
     claimed: list[Volume] = []

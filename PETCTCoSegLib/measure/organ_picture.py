@@ -17,7 +17,7 @@ _LUNG_WINDOW_HU = (-1000, 400)
 
 def organ_picture(organ: Organ, ct: sitk.Image | None = None) -> Image.Image:
     """Axial, coronal and sagittal, with the patient's right or front on the left."""
-    whole, lesions = (Volume.of(mask).upright().trimmed() for mask in (organ.mask, organ.lesions))
+    whole, lesions = (organ.crops[name].upright().trimmed() for name in ("mask", "lesions"))
     corners = whole.grid.corners()
     pixel_mm = 1.15 * np.ptp(corners, axis=0).max() / _PIXELS
     focus = lesions if lesions.array.any() else whole

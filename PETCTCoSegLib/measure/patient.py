@@ -7,7 +7,6 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from ..errors import InputError
-from ..image.filters import single_threaded
 from ..image.grid import Volume, overlap, paste
 from ..image.study import Study
 from ..lesion.prompts import Point
@@ -46,7 +45,6 @@ class Measurements:
         return [measured(self.study, lesion).mask for lesion in self.lesions]
 
 
-@single_threaded
 def quantify(
     study: Study,
     lesions: Lesion | Iterable[Lesion],

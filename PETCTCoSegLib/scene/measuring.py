@@ -1,8 +1,6 @@
 """The figures of a PET's lesions as the scene now holds them. Only what has changed is measured again."""
 
-import inspect
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +19,6 @@ from .nodes import Node
 from .references import References
 
 _CENTER = ("center_r_mm", "center_a_mm", "center_s_mm")
-# Opening another's scene must not ask to install a package, and this one only holds BLAS to one thread.
-_quantify = quantify if find_spec("threadpoolctl") else inspect.unwrap(quantify)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +89,11 @@ class Measuring:
         points = {kind: _rounded(point) for kind, point in references.points_in(pet, frame).items()}
         if known.scan is None or known.inputs != (each, names, points):
             try:
-                found = _quantify(study, each, names=names, **_arguments(points))
+                found = quantify(study, each, names=names, **_arguments(points))
             except InputError:
                 problems = {kind: why for kind in points if (why := self._why_not(pet, kind, points[kind]))}
                 usable = {kind: point for kind, point in points.items() if kind not in problems}
-                found = _quantify(study, each, names=names, **_arguments(usable))
+                found = quantify(study, each, names=names, **_arguments(usable))
                 found = replace(found, notes=(*found.notes, *problems.values()))
             known.inputs, known.scan = (each, names, points), Scan(pet, frame, tuple(stored), found)
         return known.scan
@@ -112,7 +108,7 @@ class Measuring:
 
     def _why_not(self, pet: Node, kind: str, point: Point) -> str:
         try:
-            _quantify(self.study_of(pet).study, (), **_arguments({kind: point}))
+            quantify(self.study_of(pet).study, (), **_arguments({kind: point}))
         except InputError as error:
             return str(error).removesuffix(" Points are RAS, not LPS.")  # no help after a click
         return ""

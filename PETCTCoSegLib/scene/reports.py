@@ -7,16 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from ..followup.comparison import Comparison
-from ..io.staging import staged_folder
 from ..measure.patient import Measurements
-from ..reporting import COMPARISON_FILES, SCAN_FILES, ReportOptions, write_report
+from ..reporting import REPORT_FILES, ReportOptions, save_report
 from .events import Signal
 from .i18n import tr as _
 from .jobs import Progress, Runner, Task
 from .nodes import Node
-
-# Either kind of report replaces the other whole, or its tables would pass for the new one's.
-FILES = tuple(dict.fromkeys((*SCAN_FILES, *COMPARISON_FILES)))
 
 
 @dataclass(frozen=True)
@@ -29,20 +25,18 @@ class Subject:
 
 def files_in(folder: str | os.PathLike[str]) -> list[str]:
     """Those that a report would replace."""
-    return [name for name in FILES if os.path.lexists(Path(folder, name))]
+    return [name for name in REPORT_FILES if os.path.lexists(Path(folder, name))]
 
 
 def report_task(subject: Subject, folder: str | os.PathLike[str], identify: bool, case: str, overwrite: bool) -> Task:
     """Its result is the files, the report first. A node's name may hold the patient's."""
     names = " and ".join(pet.GetName() or "" for pet in subject.pets) if identify else ""
     options = ReportOptions(case or names, identify)
-    files = SCAN_FILES if isinstance(subject.found, Measurements) else COMPARISON_FILES
 
     def work(progress: Progress) -> tuple[Path, ...]:
-        with staged_folder(folder, overwrite, FILES) as stage:
-            write_report(subject.found, stage, options)
-            progress.report()  # a cancelled report leaves no file
-        return tuple(Path(folder, name) for name in files)
+        return save_report(
+            subject.found, folder, report=options, overwrite=overwrite, before_publishing=progress.report
+        )
 
     return Task(_("Writing the report"), work, lambda written: written)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,8 +10,8 @@ from scipy import ndimage
 
 from ...errors import InputError
 from ...image.filters import connected_to, single_threaded
-from ...image.grid import Volume, paste, volume_ml
-from ...image.resample import sample, sample_mask
+from ...image.grid import Grid, Volume, paste, volume_ml
+from ...image.resample import in_view, sample, sample_mask
 from .fitting import Fit, fit
 from .methods import METHODS
 from .shapes import Shape
@@ -25,19 +26,37 @@ _MOST_BOX_VOLUME = 120  # two lungs fill a box of about 15
 
 @dataclass(frozen=True, eq=False)
 class Organ:
-    """All masks are on the grid of the partial mask as it was given."""
+    """Its images are on the grid of the partial mask as it was given, and are made when first asked for."""
 
-    mask: sitk.Image
-    """The whole organ: the partial mask and the lesions."""
-    lesions: sitk.Image
-    """The part that was recovered."""
-    partial: sitk.Image
-    deformed_template: sitk.Image
+    grid: Grid
+    crops: dict[str, Volume]
+    """The four masks below by name, on one crop of the grid."""
     transform: sitk.Transform
     """Takes a point of the patient to its point of the template, as ``sitk.Resample`` needs it."""
     volume_ml: float
     lesion_volume_ml: float
     warnings: tuple[str, ...]
+
+    @cached_property
+    def mask(self) -> sitk.Image:
+        """The whole organ: the partial mask and the lesions."""
+        return self._image("mask")
+
+    @cached_property
+    def lesions(self) -> sitk.Image:
+        """The part that was recovered."""
+        return self._image("lesions")
+
+    @cached_property
+    def partial(self) -> sitk.Image:
+        return self._image("partial")
+
+    @cached_property
+    def deformed_template(self) -> sitk.Image:
+        return self._image("deformed_template")
+
+    def _image(self, name: str) -> sitk.Image:
+        return Volume(paste(self.crops[name], self.grid), self.grid).to_image()
 
     @property
     def diseased_fraction(self) -> float:
@@ -53,21 +72,21 @@ def recover(partial: Volume, template: Volume, method: str, progress: Callable[[
     grid, lattice = partial.grid, fitted.depth.grid
     marked = sample_mask(fitted.partial.mask, lattice)
     reached = Volume(fitted.depth.array > 0, lattice).trimmed(1).grid
-    crop = grid.crop(grid.box_around(reached.corners()))
+    crop = grid.crop(grid.box_around(np.vstack([reached.corners(), fitted.partial.mask.grid.corners()]), grid.voxel_mm))
     upright = Volume(np.broadcast_to(False, crop.shape), crop).upright().grid
 
     def on_patient(values: np.ndarray) -> np.ndarray:
-        positive = Volume(sample(Volume(values, lattice), upright) > 0, upright)
-        return paste(positive.reoriented(grid.steps), grid)
+        positive = (sample(Volume(values, lattice), upright) > 0) & in_view(reached, upright)
+        return Volume(positive, upright).reoriented(grid.steps).array
 
-    deformed = on_patient(fitted.depth.array)
+    given, deformed = paste(partial, crop), on_patient(fitted.depth.array)
     filling = _filling(fitted.depth.array, marked, lattice.voxel_mm / fitted.partial.size_mm)
-    lesions = deformed & on_patient(filling) & ~partial.array
-    whole = partial.array | lesions
-    whole_ml, lesions_ml = (volume_ml(Volume(mask, grid)) for mask in (whole, lesions))
-    warnings = _warnings(fitted, marked, Volume(whole, grid), lesions_ml / whole_ml)
-    mask, recovered, given, moved = (Volume(one, grid).to_image() for one in (whole, lesions, partial.array, deformed))
-    return Organ(mask, recovered, given, moved, fitted.transform(), whole_ml, lesions_ml, warnings)
+    lesions = deformed & on_patient(filling) & ~given
+    arrays = {"mask": given | lesions, "lesions": lesions, "partial": given, "deformed_template": deformed}
+    crops = {name: Volume(array, crop) for name, array in arrays.items()}
+    whole_ml, lesions_ml = volume_ml(crops["mask"]), volume_ml(crops["lesions"])
+    warnings = _warnings(fitted, marked, Volume(paste(crops["mask"], grid), grid), lesions_ml / whole_ml)
+    return Organ(grid, crops, fitted.transform(), whole_ml, lesions_ml, warnings)
 
 
 def _shape(mask: Volume, name: str) -> Shape:
@@ -99,7 +118,9 @@ def _warnings(fitted: Fit, marked: np.ndarray, whole: Volume, diseased_fraction:
     strained = stretches[0] > 1.38 * stretches[-1] or np.sum(fitted.warp.code**2) > 4.5 or fitted.warp.scale < 0.88
     size_ratio = float(np.cbrt(stretches.prod())) * fitted.template.size_mm / fitted.partial.size_mm
     face_mm2 = whole.grid.voxel_mm3 / whole.grid.spacing
-    at_edge_mm2 = [np.take(whole.array, end, axis).sum() * face_mm2[axis] for axis in range(3) for end in (0, -1)]
+    at_edge_mm2 = [
+        np.moveaxis(whole.array, axis, 0)[end].sum() * face_mm2[axis] for axis in range(3) for end in (0, -1)
+    ]
     checks = (
         (
             uncovered > 0.025 or strained,
