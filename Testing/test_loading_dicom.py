@@ -131,6 +131,26 @@ def test_transfer_syntaxes_written_by_dcmtk(tmp_path, command, pack):
     np.testing.assert_array_equal(read(zipped(tmp_path / "packed")).array, STORED[:3] * 0.5 - 7)
 
 
+def test_padding_after_a_slices_pixels_is_passed_over(tmp_path):
+    datasets = slices(STORED)
+    for dataset in datasets:
+        dataset.PixelData += bytes(512)
+    np.testing.assert_array_equal(read(save(datasets, tmp_path)).array, STORED)
+
+
+@pytest.mark.parametrize("name", ["J2K_pixelrep_mismatch", "JPEG-lossy", "JPGExtended", "MR_small_bigendian"])
+def test_odd_files_that_come_with_pydicom_are_decoded(tmp_path, name):
+    path = pydicom.data.get_testdata_file(f"{name}.dcm", download=False)
+    datasets, source = slices(STORED[:2]), pydicom.dcmread(path)
+    for dataset in datasets:
+        dataset.update(source.group_dataset(0x0028)[0x00280010:0x00280104])
+        dataset.PixelSpacing, dataset.file_meta.TransferSyntaxUID = [1, 1], source.file_meta.TransferSyntaxUID
+        dataset.add(source["PixelData"])
+    intercept = source.get("RescaleIntercept", 0)
+    expected = source.pixel_array + intercept if "J2K" in name else sitk.GetArrayFromImage(sitk.ReadImage(path))[0]
+    np.testing.assert_array_equal(read(save(datasets, tmp_path)).array[1] + intercept, expected)
+
+
 def test_jpeg_2000(tmp_path):
     datasets = slices(UPTAKE.astype(np.uint16))
     for dataset in datasets:

@@ -89,7 +89,7 @@ def _mean_around(array: np.ndarray, index: int, rows: np.ndarray, columns: np.nd
     """Of the finite neighbours of some voxels in one slice."""
     total, known = np.zeros(len(rows)), np.zeros(len(rows))
     for steps in itertools.product((-1, 0, 1), repeat=3):
-        places = zip((index, rows, columns), steps, array.shape, strict=True)
+        places = zip((np.array(index), rows, columns), steps, array.shape, strict=True)
         near = array[tuple(np.clip(place + step, 0, size - 1) for place, step, size in places)]
         total += np.nan_to_num(near, posinf=0, neginf=0)
         known += np.isfinite(near)

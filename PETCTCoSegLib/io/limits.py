@@ -16,6 +16,8 @@ MAX_ALL_HEADERS_BYTES = 2 * 2**30
 MAX_ITEMS = 2_000_000
 """In the sequences of one DICOM file. pydicom makes an object of each."""
 MAX_VOXELS = 2**31
+MAX_SLICE_PIXELS = 2**26
+"""Of DICOM. A decoder sets aside a whole slice before it sees the data."""
 MAX_STRUCTURES = 10_000
 MAX_STRUCTURE_VOXELS = 2**33
 """In the boxes around all the structures of one file."""

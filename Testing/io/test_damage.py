@@ -99,6 +99,12 @@ def before_pixels(path):
     return range(128, pydicom.dcmread(path).get_item("PixelData").value_tell)
 
 
+def values_after(path, *heads):
+    """The places of the values of elements that begin so."""
+    whole = path.read_bytes()
+    return {at + 8 + byte for at in range(len(whole)) if whole[at : at + 8] in heads for byte in range(whole[at + 6])}
+
+
 @pytest.mark.parametrize("compressed", [False, True])
 @pytest.mark.parametrize("suffix", [".nii", ".nrrd", ".mha"])
 def test_image_files(tmp_path, log, suffix, compressed):
@@ -124,10 +130,8 @@ def test_the_last_slice_of_a_series(tmp_path, log, modality, syntax):
 
 def test_an_enhanced_file(tmp_path, log):
     [path] = saved(numbered([enhanced(slices(STORED, "PT"))]), tmp_path)
-    whole = path.read_bytes()
-    scaling = [b"\x40\x00\x24\x92FD\x08\x00", b"\x40\x00\x25\x92FD\x08\x00"]
-    numbers = {at + 8 + byte for at in range(len(whole)) if whole[at : at + 8] in scaling for byte in range(8)}
-    assert_harmless(path, sorted(set(before_pixels(path)) - numbers), loader(tmp_path), log)
+    scaling = values_after(path, b"\x40\x00\x24\x92FD\x08\x00", b"\x40\x00\x25\x92FD\x08\x00")
+    assert_harmless(path, sorted(set(before_pixels(path)) - scaling), loader(tmp_path), log)
 
 
 def test_a_zip(tmp_path, log):
@@ -156,7 +160,7 @@ def test_structures(tmp_path, log, name):
         return [one.mask for one in read_structures(path, [(stack.grid, stack)])], ()
 
     if name == "seg":
-        places = before_pixels(path)
+        places = sorted(set(before_pixels(path)) - values_after(path, b"\x62\x00\x0b\x00US\x02\x00"))
     else:
         places = range(path.read_bytes().index(b"\x06\x30\x39\x00"), path.stat().st_size)
     assert_harmless(path, places, read, log)

@@ -118,7 +118,7 @@ def test_an_image_within_the_limits_but_beyond_the_memory_says_so(capped, tmp_pa
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.JPEGLSLossless])
-@pytest.mark.parametrize(("size", "cause"), [(65_535, "voxels"), (20_000, "damaged")])
+@pytest.mark.parametrize(("size", "cause"), [(65_535, "voxels"), (20_000, "pixels in a slice"), (8000, "damaged")])
 def test_slices_that_claim_more_pixels_than_they_hold(capped, tmp_path, syntax, size, cause):
     datasets = slices(PLANES, "PT")
     for dataset in datasets:
@@ -205,7 +205,7 @@ def changed(path, change):
     [
         ({"NumberOfFrames": 2**31 - 1}, "over 4 GiB"),
         ({"NumberOfFrames": 10**8}, "damaged"),
-        ({"Rows": 65_535, "Columns": 65_535}, "damaged"),
+        ({"Rows": 65_535, "Columns": 65_535}, "pixels in a slice"),
         ({"SegmentSequence": [item(SegmentNumber=1)] * 10_001}, "10,001 structures"),
     ],
 )

@@ -1,13 +1,12 @@
 """The stored values of one file's frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import IO, NamedTuple
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.datadict import keyword_for_tag
-from pydicom.encaps import generate_frames
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.filereader import data_element_generator
 from pydicom.pixels import as_pixel_options, get_decoder
 
@@ -55,13 +54,16 @@ def format_of(file: DicomFile, header: Dataset) -> Format:
     found = Format(int(frames or 1), (int(rows), int(columns)), int(allocated), int(stored), bool(signed))
     if min(found.frames, *found.shape, found.bits_stored) < 1 or found.bits_stored > found.bits_allocated:
         raise ValueError("the pixels are not described")
+    limits.require_at_most(limits.MAX_SLICE_PIXELS, int(rows * columns), "pixels in a slice", "image", "Crop it.")
     size = -(-found.frames * found.shape[0] * found.shape[1] * found.bits_allocated // 8)
     if max(size, file.size) > limits.MAX_FILE_BYTES:
         raise InputError(f"Cannot read {file.name}: it is, or unpacks to, over {limits.MAX_FILE_BYTES / 2**30:g} GiB.")
     if file.syntax in (*_PLAIN, uid.ExplicitVRBigEndian):
         padding = file.pixels.length - size
         room = file.size * MOST_GAIN if file.is_deflated else file.size - file.meta_end - file.header_size
-        if file.pixels.length > room or not 0 <= padding < least_surplus(found.shape, found.dtype):
+        # Some writers pad. Single slices confirm each other's size, but a file of many frames stands alone.
+        too_much = size if frames is None else least_surplus(found.shape, found.dtype)
+        if file.pixels.length > room or not 0 <= padding < too_much:
             raise ValueError("there are more or fewer pixels than the header says")
     elif file.syntax not in jpeg.FRAME_MARKERS and not _has_decoder(file.syntax):
         name = file.syntax.name if file.syntax.type else "its transfer syntax"
@@ -118,13 +120,22 @@ def _bit_planes(body: Readable, form: Format) -> Iterator[np.ndarray]:
 
 def _decoded_planes(data: bytes, file: DicomFile, header: Dataset, form: Format) -> Iterator[np.ndarray]:
     element = next(data_element_generator(BytesIO(data), False, file.syntax.is_little_endian))
-    options = as_pixel_options(header, pixel_keyword=keyword_for_tag(element.tag), pixel_vr=element.VR)
-    if file.syntax not in jpeg.FRAME_MARKERS:
-        planes = (plane for plane, _ in get_decoder(file.syntax).iter_array(element.value or b"", raw=True, **options))
+    options = as_pixel_options(header, pixel_keyword="PixelData", pixel_vr=element.VR, raw=True)
+    planes: Iterable[np.ndarray]
+    if file.syntax == uid.ExplicitVRBigEndian:
+        planes = get_decoder(file.syntax).as_array(element.value or b"", **options)[0].reshape(-1, *form.shape)
     else:
-        frames = generate_frames(element.value or b"", number_of_frames=form.frames)
-        planes = (jpeg.decode(frame, file.syntax, form.shape, form.dtype, form.bits_stored) for frame in frames)
+        table = options.pop("extended_offsets", None)
+        frames = generate_frames(element.value or b"", number_of_frames=form.frames, extended_offsets=table)
+        planes = (_decoded(frame, file.syntax, form, options) for frame in frames)
     for plane in planes:
         if plane.shape != form.shape:
             raise ValueError("a frame is not of the size that the header gives")
         yield plane
+
+
+def _decoded(frame: bytes, syntax: uid.UID, form: Format, options: dict) -> np.ndarray:
+    """pydicom's own iterator fails where it has to correct the sign of JPEG 2000 data."""
+    if syntax in jpeg.FRAME_MARKERS:
+        return jpeg.decode(frame, syntax, form.shape, form.dtype, form.bits_stored)
+    return get_decoder(syntax).as_array(encapsulate([frame]), **options | {"number_of_frames": 1})[0]

@@ -75,7 +75,7 @@ def _described(keyword: str) -> tuple[bytes, str]:
 
 
 def _value(vr: str, value: object) -> bytes:
-    parts = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    parts: list = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if vr == "SQ":
         return b"".join(struct.pack("<HHL", 0xFFFE, 0xE000, len(item)) + item for item in parts)
     if vr in _BINARY:

@@ -9,7 +9,6 @@ from io import BytesIO
 from typing import IO, NamedTuple
 
 from pydicom import Dataset, uid
-from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator, read_dataset
 
 from ...errors import InputError
@@ -19,7 +18,6 @@ from ..sources import MAGIC_END, File, has_preamble, looks_like_dicom
 from . import tags
 
 PIXEL_DATA = 0x7FE00010
-UNDEFINED_LENGTH = 0xFFFFFFFF
 _PIXEL_TAGS = (0x7FE00008, 0x7FE00009, PIXEL_DATA)
 _ROWS, _SOP_CLASS, _SYNTAX = 0x00280010, 0x00020002, 0x00020010
 _FIRST_BYTES, _MOST_META_BYTES = 2**12, 2**20
@@ -64,7 +62,7 @@ class _End:
             self.reached, self.pixels = True, PixelElement(tag, vr, length)
         elif self._count > _MOST_ELEMENTS or (self._awaits_rows and tag >> 16 > 0x28):
             self.reached = True
-        elif limits.MAX_HEADER_BYTES < length < UNDEFINED_LENGTH:
+        elif limits.MAX_HEADER_BYTES < length < tags.UNDEFINED_LENGTH:
             self.too_long = True
         return self.reached or self.too_long
 
@@ -152,13 +150,6 @@ def _parse(
             if failure is not None:
                 raise failure
             if not only_images:
-                _require_whole(header)
+                tags.require_whole(header)
             return header, len(data), None
         data += more
-
-
-def _require_whole(header: Dataset) -> None:
-    """pydicom takes a value that the file's end cuts short for a whole one."""
-    for element in header.elements():
-        if isinstance(element, RawDataElement) and element.length not in (len(element.value or b""), UNDEFINED_LENGTH):
-            raise EOFError("the last value is cut short")

@@ -178,7 +178,9 @@ def _is_slice(file: DicomFile, header: Dataset) -> bool:
     if "LOCALIZER" in tags.texts(header, "ImageType"):
         return False
     complete = tags.text(header, "Modality") in ("CT", "MR", "PT") and tags.text(header, "SeriesInstanceUID") != ""
-    if not sop_classes & _IMAGE_CLASSES:
+    # A file that has meta information says what it is, unless a damaged length there has derailed the reading.
+    unnamed = file.meta_end > 0 and not complete and not any(re.fullmatch(r"[\d.]+", name) for name in sop_classes)
+    if not sop_classes & _IMAGE_CLASSES and not unnamed:
         return complete and "ImagePositionPatient" in header and tags.number(header, "SamplesPerPixel") == 1
     if not complete or "Rows" not in header:
         raise InputError(f"The header of {file.name} is truncated or damaged. Copy or export it again.")

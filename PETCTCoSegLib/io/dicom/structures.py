@@ -181,7 +181,6 @@ def _sections(
     """Each segment's pixels in each frame, cropped; with the position of the first, and the steps to the next."""
     dataset = frames[0].header
     form = format_of(file, dataset)
-    limits.require_voxels((*form.shape, 8), "segmentation")
     if form.frames != len(frames):
         raise ValueError("some frames have no position")
     sections, points, voxels = defaultdict(list), 0, 0

@@ -22,6 +22,7 @@ from ..limits import enough_memory
 from .privacy import quietly as quietly
 
 Key = str | int
+UNDEFINED_LENGTH = 0xFFFFFFFF
 
 # pydicom has no exception of its own for a damaged file: its parsers and decoders raise any of these.
 DAMAGE = (
@@ -104,8 +105,20 @@ def number(header: Dataset, key: Key) -> float | None:
 
 
 def items(header: Dataset, keyword: str) -> list[Dataset]:
-    value = header[_tag(keyword)].value if has(header, keyword) else None
-    return list(value) if isinstance(value, Sequence) else []
+    if not has(header, keyword):
+        return []
+    unread, value = isinstance(header.get_item(_tag(keyword)), RawDataElement), header[_tag(keyword)].value
+    found = list(value) if isinstance(value, Sequence) else []
+    for item in found if unread else ():
+        require_whole(item)
+    return found
+
+
+def require_whole(dataset: Dataset) -> None:
+    """pydicom takes a value that runs past the end of its file or sequence for a whole one."""
+    for element in dataset.values():
+        if isinstance(element, RawDataElement) and element.length not in (len(element.value or b""), UNDEFINED_LENGTH):
+            raise EOFError("a value is cut short")
 
 
 def first_item(header: Dataset, keyword: str) -> Dataset:
