@@ -130,7 +130,8 @@ def load_structures(path: str | os.PathLike[str], on: Source | Study) -> list[St
     if is_dicom_source(on):
         stack = open_series(on)
         return read_structures(path, [(stack.grid, stack)])
-    return read_structures(path, [(Grid.of(_file_reader(on, "image")().image), None)])
+    grid = layout_of(on).grid if isinstance(on, str | os.PathLike) else Grid.of(_file_reader(on, "image")().image)
+    return read_structures(path, [(grid, None)])
 
 
 def _known_units(stated: str | None) -> str:

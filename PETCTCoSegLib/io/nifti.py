@@ -45,11 +45,11 @@ def nifti_layout(path: Path, name: str) -> Layout:
         file.seek(0)
         header = _header((Inflated(file) if compressed else file).read(_HEADER.itemsize), name)
     rank, *sizes = header["dim"].tolist()
-    sizes, code = sizes[:rank], int(header["datatype"])
+    sizes, code = sizes[: min(rank, 3)] + [size or 1 for size in sizes[3:rank]], int(header["datatype"])
     if rank not in range(1, 8) or min(sizes) < 1:
         raise Damage("its size is not positive")
     require_one_volume(sizes[:3], math.prod(sizes[3:]) * _CHANNELS.get(code, 1), name)
-    if code not in _TYPES or header["bitpix"] != 8 * np.dtype(_TYPES[code]).itemsize:
+    if code not in _TYPES:
         raise Damage("its type of voxel is unknown")
     offset, slope, intercept = (float(header[field]) for field in ("vox_offset", "scl_slope", "scl_inter"))
     if slope == 0 or math.isnan(slope):  # both mean that there is no scaling

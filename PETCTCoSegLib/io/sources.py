@@ -79,7 +79,7 @@ def is_dicom_source(source: object) -> bool:
 
 
 def list_files(source: Paths) -> list[File]:
-    """In the order given, and within a folder by path."""
+    """In the order given. A folder's own files come first, by name, and then those of its folders."""
     paths = [source] if isinstance(source, str | os.PathLike) else source
     with _listing():
         found = itertools.chain.from_iterable(_entries_at(Path(path)) for path in paths)
@@ -109,15 +109,16 @@ def _walk(top: Path) -> Iterator[_Entry]:
         visited.add(real)
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(itertools.islice(listing, limits.MAX_FILES + 1), key=lambda entry: entry.name)
+                names = sorted(entry.name for entry in itertools.islice(listing, limits.MAX_FILES + 1))
         except PermissionError:
             if folder is top:
                 raise
             continue  # such as the system's own folders on a removable disk
-        if max(len(entries), len(visited)) > limits.MAX_FILES:
+        if max(len(names), len(visited)) > limits.MAX_FILES:
             raise _too_many()
-        yield from ((folder / entry.name, None, entry.stat().st_size) for entry in entries if entry.is_file())
-        waiting += [folder / entry.name for entry in reversed(entries) if entry.is_dir()]
+        entries = [folder / name for name in names]
+        yield from ((path, None, path.stat().st_size) for path in entries if path.is_file())
+        waiting += filter(Path.is_dir, reversed(entries))
 
 
 class _CountedDirectory(io.BufferedReader):
