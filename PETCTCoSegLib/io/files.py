@@ -1,7 +1,7 @@
 """NIfTI, NRRD and MetaImage files.
 
-The headers are read here, and not by ITK, whose readers misplace NRRD files in the space LAS, ignore units of length,
-and take damaged data for zeros.
+The headers are read here, and not by ITK, whose readers ignore the units of length in NRRD and MetaImage, set a sheared
+NIfTI upright, and pass off damaged data as whole.
 """
 
 import os
@@ -69,7 +69,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    """A scalar volume, as ``.nii.gz``. ITK's writer is slower, and does not notice a full disk."""
+    """A scalar volume, as ``.nii.gz``. ITK's writer does not notice a full disk."""
     volume = Volume.of(image)
     write_nifti(volume.array, volume.array.dtype, volume.grid, path)
 

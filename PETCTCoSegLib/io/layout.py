@@ -58,7 +58,7 @@ class Layout:
 
 
 def read_voxels(layout: Layout) -> sitk.Image:
-    """Straight into the image. ITK's readers hold a second copy, and pass off lost or damaged data as zeros."""
+    """Straight into the image. ITK's reader of NIfTI holds a second copy."""
     count, remainder = divmod(math.prod(layout.grid.shape), len(layout.files))
     if remainder or layout.start < 0 or layout.skip < (AT_THE_END if layout.encoding == "raw" else 0):
         raise Damage("its header does not say where its voxels are")

@@ -138,4 +138,5 @@ def _decoded(frame: bytes, syntax: uid.UID, form: Format, options: dict) -> np.n
     """pydicom's own iterator fails where it has to correct the sign of JPEG 2000 data."""
     if syntax in jpeg.FRAME_MARKERS:
         return jpeg.decode(frame, syntax, form.shape, form.dtype, form.bits_stored)
-    return get_decoder(syntax).as_array(encapsulate([frame]), **options | {"number_of_frames": 1})[0]
+    options = dict(options, number_of_frames=1)
+    return get_decoder(syntax).as_array(encapsulate([frame]), **options)[0]
