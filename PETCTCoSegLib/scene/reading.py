@@ -140,7 +140,7 @@ class Reading:
         if not volumes.is_scan(pet):
             return
         hot.SetVoxelValueUnits(pet.GetVoxelValueUnits())
-        state = (pet.GetImageData().GetMTime(), volumes.ijk_to_ras(pet).tobytes(), frames.relation(pet, None))
+        state = (volumes.stamp(pet), volumes.ijk_to_ras(pet).tobytes(), frames.relation(pet, None))
         if state != self._placed:
             self._placed = state
             with slicer.util.NodeModify(hot):

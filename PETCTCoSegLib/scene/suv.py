@@ -28,17 +28,17 @@ _Reading = tuple[Volume | None, SuvRecord]
 class SuvConverter:
     def __init__(self, sources: Sources, changed: Signal) -> None:
         self._sources, self._changed = sources, changed
-        self._checked: set[tuple] = set()
+        self._checksums: dict[int, int] = {}
+        """By the time of a PET's last change, so that no click goes through the scan."""
 
     def is_due(self, pet: Node) -> bool:
         """Also where the voxels are not those of the record, as when a scene was saved without its volumes."""
         if not volumes.is_scan(pet) or not self._sources.is_pet(pet):
             return False
-        record = record_of(pet)
-        state = (pet.GetID(), pet.GetImageData().GetMTime(), record and record.checksum)
-        if record and state not in self._checked and record.checksum == checksum_of(volumes.volume_of(pet).array):
-            self._checked.add(state)
-        return state not in self._checked
+        record, stamp = record_of(pet), volumes.stamp(pet)
+        if record and stamp not in self._checksums:
+            self._checksums[stamp] = checksum_of(volumes.volume_of(pet).array)
+        return record is None or record.checksum != self._checksums[stamp]
 
     def settle(self, pet: Node) -> None:
         """Convert now if that is due and the files are at hand."""
@@ -51,7 +51,7 @@ class SuvConverter:
         if not self._sources.is_pet(pet):
             raise InputError(_("Weight, dose and times apply only to a PET from DICOM. For a file, state its units."))
         files, old = self._sources.files_of(pet), record_of(pet) or SuvRecord()
-        voxels, modified = volumes.volume_of(pet), pet.GetImageData().GetMTime()
+        voxels, modified = volumes.volume_of(pet), volumes.stamp(pet)
         moved = self._sources.was_moved(pet)
         inputs = entered or SuvInputs(**old.entered)  # type: ignore[arg-type]
 
@@ -68,9 +68,10 @@ class SuvConverter:
         def done(reading: _Reading) -> None:
             if not (present(pet) and volumes.is_scan(pet)) or (entered is None and not self.is_due(pet)):
                 return
-            if pet.GetImageData().GetMTime() != modified or self._sources.was_moved(pet) != moved:
+            if volumes.stamp(pet) != modified or self._sources.was_moved(pet) != moved:
                 raise InputError(_("The PET was changed while it was being read. Try again."))
             _apply(pet, *reading)
+            self._checksums[volumes.stamp(pet)] = reading[1].checksum
             self._changed.emit(pet)
 
         return Task(_("Reading the PET"), work, done)

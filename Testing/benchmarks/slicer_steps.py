@@ -128,6 +128,10 @@ def first_lesion(panel, logic, probes):
         idle(session.runner)
         session.accept()
     logic.lesion(session.pet, "Lesion 1").delete()
+    logic.workspace.studies.clear()
+    with timed("The console's first click on these scans, with no head start"):
+        logic.segment(session.pet, session.anatomy, coseg.Click(probes[0]))
+    logic.lesion(session.pet, "Lesion 1").delete()
     clicks(panel, logic, probes, "Empty list")
     drag(session, probes[0])
     note_peak("contouring")
@@ -192,7 +196,7 @@ def volumes_table(session):
     with timed("The full list's volumes, from nothing"):
         listed.rows()
     listed.session.workspace.close()
-    with timed("Peer: the same by Segment Statistics"):
+    with timed("Peer: the same by Segment Statistics, on the shared layers"):
         for node in contours.contour_nodes(session.pet):
             peer = SegmentStatisticsLogic()
             peer.getParameterNode().SetParameter("Segmentation", node.GetID())

@@ -204,6 +204,7 @@ class DesktopTest(unittest.TestCase):
 
     def open_panel(self):
         slicer.util.selectModule("PETCTCoSeg")
+        pump()  # it picks the images
         self.panel = slicer.util.getModuleWidget("PETCTCoSeg").panel
         self.use(self.panel.pages[0], self.panel.session)
         self.table = self.page.table.ui

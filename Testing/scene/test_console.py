@@ -1,3 +1,7 @@
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import slicer
@@ -6,6 +10,7 @@ import PETCTCoSegLib as coseg
 from PETCTCoSegLib.lesion.settings import METHODS
 from PETCTCoSegLib.scene import masks, volumes
 from PETCTCoSegLib.scene.lesions import EditedError
+from PETCTCoSegLib.scene.samples import add_phantom
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -33,6 +38,20 @@ def test_segments_have_names_colours_terminology_and_surfaces(logic, pet, ct, sc
     for segment, center_ras in zip(segments, [scan.big_ras] * 2 + [scan.small_ras] * 2, strict=True):
         assert "~SCT^108369006^Neoplasm~" in segment.vtk.GetTerminology()
         assert segment.vtk.GetRepresentation(masks.SURFACE).GetCenter() == pytest.approx(center_ras, abs=2.5)
+
+
+def test_the_manuals_example_runs(logic, scene):
+    manual = (Path(__file__).parents[2] / "docs" / "slicer.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    pet, ct = add_phantom(scene)
+    # These wheels have no application to look the logic and the nodes up in.
+    util = SimpleNamespace(getModuleLogic=lambda _name: logic, getNode=scene.GetFirstNodeByName)
+    names = {"slicer": SimpleNamespace(util=util)}
+
+    exec(example, names)
+
+    assert (names["on_pet"], names["on_ct"]) == (logic.segmentation(pet, pet), logic.segmentation(pet, ct))
+    assert masks.read(logic.lesion(pet, "GTVp").anatomy).at((-104, -6, 6))
 
 
 def test_pet_alone_gives_one_segment(logic, pet, scan, voxels):
