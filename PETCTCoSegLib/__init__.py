@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from .batch.run import run_batch as run_batch
     from .detecting import detect as detect
@@ -39,8 +41,6 @@ if TYPE_CHECKING:
     from .reporting import save_report as save_report
     from .results import load_lesions as load_lesions
     from .wholebody.options import ModelOptions as ModelOptions
-
-__version__ = "0.2.0"
 
 # Imported on first use, so that `petctcoseg --help` and Slicer's start do not wait for the heavy libraries.
 _MODULE_OF = {

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from . import __version__
 from .commands import batch, compare, demo, detect, evaluate, measure, organ, segment, train
 from .errors import InputError
+from .version import __version__
 
 
 class _Parser(argparse.ArgumentParser):

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from . import outputs
@@ -84,13 +84,13 @@ def save_detection(
     """Write all of :data:`FILES` that apply, or nothing. Without lesions the mask is empty."""
     measured = quantify(found.study, found.lesions, liver_ras=liver_ras, blood_pool_ras=blood_pool_ras)
     with staged_folder(folder, overwrite, FILES) as stage:
-        warnings = write_detection(found, measured, stage, report)
+        warnings = write_detection(found, measured, stage, ReportOptions.checked(report))
         files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
     return Export(files, warnings)
 
 
 def write_detection(found: Detection, measured: Measurements, folder: Path, report: ReportOptions) -> tuple[str, ...]:
-    warnings = outputs.write_results(measured, folder, replace(report, notes=(*report.notes, *found.cautions)))
+    warnings = outputs.write_results(measured, folder, report.noting(found.cautions))
     if found.organs:
         write_segmentation([found.organs], Grid.of(found.study.pet), folder / "organs.seg.nrrd")
     _write_summary(found, folder)

@@ -15,7 +15,7 @@ from .errors import InputError
 from .image.grid import Volume
 from .io.sources import is_dicom_source
 from .io.staging import require_free, staged_folder
-from .io.tables import read_table, write_records
+from .io.tables import Line, read_table, unused_columns, write_records
 from .loading import Source, load_structures
 from .measure.consensus import Consensus, staple
 from .measure.detection import Evaluation, evaluation
@@ -26,12 +26,15 @@ Contour: TypeAlias = str | os.PathLike[str] | sitk.Image
 Label: TypeAlias = str | int | None
 
 _COHORT_FILES = ("evaluation.csv", "volumes.json", "volumes.png")
+_FURTHER_READER = re.compile(r"reference_?\d+")
+_COLUMNS = re.compile(f"id|mask|reference|label|reference_label|image|{_FURTHER_READER.pattern}")
 
 
 @dataclass(frozen=True)
 class CohortEvaluation:
     cases: dict[str, Evaluation]
     volumes: VolumeAgreement
+    notes: tuple[str, ...]
 
 
 def evaluate(
@@ -68,27 +71,32 @@ def evaluate_cohort(
     The columns are id, mask and reference, and optionally reference_2 and so on, label, reference_label and image.
     """
     require_free(folder, () if overwrite else _COHORT_FILES)
+    columns, lines = read_table(Path(table), ("id", "mask", "reference"))
     cases: dict[str, Evaluation] = {}
-    for line in read_table(Path(table), ("id", "mask", "reference"))[1]:
-        if line.text("id") in cases:
-            raise InputError(f"{line} repeats the id {line.text('id')}. Give each case its own.")
-        others = [column for column in line.cells if re.fullmatch(r"reference_?\d+", column)]
-        mask, readers = line.path("mask"), [line.path(column) for column in ("reference", *others)]
-        labels = line.cells.get("label"), line.cells.get("reference_label")
+    problems = []
+    for line in lines:
         try:
-            cases[line.text("id")] = evaluate(
-                mask, readers, *labels, line.path("image") if "image" in line.cells else None
-            )
+            if line.text("id") in cases:
+                raise InputError(f"{line} repeats this id. Give each case its own.")
+            cases[line.text("id")] = _evaluate_line(line)
         except InputError as error:
-            raise InputError(f"Case {line.text('id')}: {error}") from error
+            problems.append(f"Case {line.cells.get('id', 'without an id')}: {error}")
+    if problems:  # statistics of the rest would pass for those of the cohort
+        raise InputError(" ".join(problems))
     volumes = [one.volume_ml for one in cases.values()], [one.reference_volume_ml for one in cases.values()]
-    found = CohortEvaluation(cases, volume_agreement(*volumes))
+    found = CohortEvaluation(cases, volume_agreement(*volumes), unused_columns(columns, _COLUMNS.fullmatch))
     with staged_folder(folder, overwrite, _COHORT_FILES) as stage:
-        columns = ("id", *(figure.name for figure in fields(Evaluation)))
+        columns = ["id", *(figure.name for figure in fields(Evaluation))]
         write_records(stage / "evaluation.csv", columns, ({"id": name, **vars(one)} for name, one in cases.items()))
         (stage / "volumes.json").write_text(as_json(found.volumes), encoding="utf-8")
         plot_volumes(*volumes, stage / "volumes.png")
     return found
+
+
+def _evaluate_line(line: Line) -> Evaluation:
+    readers = [line.path(column) for column in ("reference", *filter(_FURTHER_READER.fullmatch, line.cells))]
+    image = line.path("image") if "image" in line.cells else None
+    return evaluate(line.path("mask"), readers, line.cells.get("label"), line.cells.get("reference_label"), image)
 
 
 def as_json(figures: Any, **more: object) -> str:

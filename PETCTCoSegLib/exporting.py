@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from .io import limits
 from .io.sources import Paths
 from .io.staging import require_free, staged_folder
 from .lesion.result import Lesion
+from .version import __version__
 
 if TYPE_CHECKING:
     from .io.dicom.stack import Stack
@@ -114,16 +114,15 @@ def export_structures(
     warnings += _check_names([one.structure.name for one in placed])
     others = [f"{name}.dcm" for name in FORMATS if overwrite and name not in formats]
     warnings += [f"{name} is from an earlier export, and was left." for name in others if Path(folder, name).exists()]
-    version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
     with staged_folder(folder, overwrite) as stage, tags.quietly():
         if "rtstruct" in formats:
             points = sum(contours.most_points(one.pixels) for one in placed)
             limits.require_at_most(limits.MAX_POINTS, points, "contour points", "export", less)
-            write_rtstruct(placed, stack, version, stage / "rtstruct.dcm", keyhole=holes == "keyhole")
+            write_rtstruct(placed, stack, __version__, stage / "rtstruct.dcm", keyhole=holes == "keyhole")
         if "seg" in formats:
             from .io.dicom.seg import write_seg
 
-            write_seg(placed, stack, version, stage / "seg.dcm")
+            write_seg(placed, stack, __version__, stage / "seg.dcm")
     return Export(tuple(Path(folder, name) for name in names), tuple(warnings))
 
 

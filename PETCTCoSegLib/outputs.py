@@ -47,7 +47,7 @@ def save(
     if not found.lesions:
         raise InputError("There is no lesion to save.")
     with staged_folder(folder, overwrite, FILES) as stage:
-        warnings = write_results(found, stage, report, margin_mm, holes)
+        warnings = write_results(found, stage, ReportOptions.checked(report), margin_mm, holes)
         files = tuple(Path(folder, name) for name in FILES if (stage / name).exists())
     return Export(files, warnings)
 
@@ -69,7 +69,7 @@ def write_results(
             write_labels(masks, Grid.of(study.anatomy), folder / "anatomy_mask.nii.gz")
         _write_segmentation(study, lesions, folder / "lesions.seg.nrrd")
         overlay(found.study, found.lesions).save(folder / "overlay.png", compress_level=1)
-    write_report(found, folder, replace(report, notes=(*report.notes, *warnings)))
+    write_report(found, folder, report.noting(warnings))
     return (*warnings, *found.notes)
 
 

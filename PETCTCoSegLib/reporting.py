@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .errors import InputError
@@ -34,6 +34,21 @@ class ReportOptions:
     notes: Sequence[str] = ()
     """Further warnings."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "case", str(self.case))
+        object.__setattr__(self, "notes", (self.notes,) if isinstance(self.notes, str) else tuple(self.notes))
+        if not isinstance(self.identify, bool):  # the text "no" would name the patient
+            raise InputError(f"identify must be True or False, but is {self.identify!r}.")
+
+    @staticmethod
+    def checked(given: object) -> "ReportOptions":
+        if not isinstance(given, ReportOptions):
+            raise InputError(f"report must be a ReportOptions, but is a {type(given).__name__}.")
+        return given
+
+    def noting(self, notes: Iterable[str]) -> "ReportOptions":
+        return replace(self, notes=(*self.notes, *notes))
+
 
 ANONYMOUS = ReportOptions()
 
@@ -50,7 +65,7 @@ def save_report(
     if not isinstance(found, Measurements | Comparison):
         raise InputError(f"Give what quantify() or compare() returns, not a {type(found).__name__}.")
     with staged_folder(folder, overwrite, REPORT_FILES) as stage:
-        write_report(found, stage, report)
+        write_report(found, stage, ReportOptions.checked(report))
         before_publishing()
     return tuple(Path(folder, name) for name in (SCAN_FILES if isinstance(found, Measurements) else COMPARISON_FILES))
 

@@ -148,17 +148,31 @@ def test_bad_cases_are_named_and_write_nothing(home, tmp_path, capsys):
 def test_changed_input_is_neither_skipped_nor_overwritten_unasked(home, tmp_path):
     (home / "own.nrrd").write_bytes((home / "pet.nrrd").read_bytes())
     assert coseg.run_batch(table(home, "one.csv", "x,own.nrrd,,104,-19,6,,"), tmp_path).done == ("x",)
-    before = contents(tmp_path / "x")
+    before, (row,) = contents(tmp_path / "x"), summary(tmp_path)
     assert "other input" in coseg.run_batch(home / "one.csv", tmp_path, method="threshold").failed["x"]
     os.utime(home / "own.nrrd", (0, 0))
     assert "other input" in coseg.run_batch(home / "one.csv", tmp_path).failed["x"]
     assert contents(tmp_path / "x") == before
+    assert summary(tmp_path)[0] | {"notes": ""} == row | {"status": "outdated", "notes": ""}
     assert coseg.run_batch(home / "one.csv", tmp_path, method="threshold", overwrite=True).done == ("x",)
     assert contents(tmp_path / "x") != before
     with pytest.raises(coseg.InputError, match="of other cases"):
         coseg.run_batch(home / "cohort.csv", tmp_path)
     with pytest.raises(coseg.InputError, match="Rename it"):
         coseg.run_batch(table(home, "summary.csv", ROWS[0]), home, overwrite=True)
+
+
+def test_two_batches_at_once_both_finish(home, straight_through, tmp_path):
+    command = [sys.executable, "-m", "PETCTCoSegLib", "batch", home / "cohort.csv", "--out", tmp_path, "--jobs", "1"]
+    assert [process.wait(300) for process in [subprocess.Popen(command) for _ in range(2)]] == [0, 0]
+    assert contents(tmp_path) == straight_through
+
+
+@pytest.mark.parametrize("text", ["[]", "{}", "{", '{"digest": 1}'])
+def test_a_damaged_record_fails_its_case_alone(home, tmp_path, text):
+    (tmp_path / "x").mkdir()
+    (tmp_path / "x/case.json").write_text(text)
+    assert "case.json" in coseg.run_batch(table(home, "x.csv", "x,pet.nrrd,,104,-19,6,,"), tmp_path).failed["x"]
 
 
 def test_a_row_without_a_point_is_a_search_of_the_whole_body(data, home, tmp_path):

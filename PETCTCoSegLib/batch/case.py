@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from ..loading import load
 from ..measure.patient import quantify
 from ..measure.tables import lesion_rows, patient_row
 from ..reporting import ReportOptions
+from ..version import __version__
 from .cohort import Case
 
 RECORD = "case.json"
 _FORMAT_VERSION = 1
+_FIELDS = {"digest": str, "files": list, "notes": str, "patient": dict, "lesions": list}
 _FILES = (*detecting.FILES, RECORD)
 _ASK_TO_OVERWRITE = "Choose another folder, or ask to overwrite."
 
@@ -36,33 +38,37 @@ class Job:
 
     def digest(self) -> str:
         """Changes with the request, the software and the input files. It does not give away their paths."""
-        version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
-        request = replace(self.case, pet=Path(), anatomy=None), self.method, self.settings, self.identify
+        how = (self.method, self.settings) if self.case.prompts else ()
+        request = replace(self.case, pet=Path(), anatomy=None), how, self.identify
         files = [_sizes_and_times(path) for path in (self.case.pet, self.case.anatomy) if path]
-        return hashlib.sha256(repr((version, request, files)).encode()).hexdigest()
-
-    def record(self) -> dict[str, Any] | None:
-        try:
-            return json.loads((self.folder / RECORD).read_text(encoding="utf-8"))
-        except FileNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read its {RECORD}. Delete its folder, or choose another.") from error
+        return hashlib.sha256(repr((__version__, request, files)).encode()).hexdigest()
 
     def is_done(self) -> bool:
         """Raises if the folder holds something else that must not be replaced."""
         if self.folder.is_symlink():
             raise InputError("Its folder is a link, which may lead outside the results. Remove the link.")
         clear_abandoned(self.folder)
-        record = self.record()
+        record = read_record(self.folder)
         if record is None:
             require_free(self.folder, () if self.overwrite else _FILES)
             return False
-        if record.get("digest") == self.digest() and all((self.folder / name).exists() for name in record["files"]):
+        if record["digest"] == self.digest() and all((self.folder / name).exists() for name in record["files"]):
             return True
         if not self.overwrite:
             raise InputError(f"Its folder holds a result of other input, or a part of one. {_ASK_TO_OVERWRITE}")
         return False
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+        if not isinstance(record, dict) or not all(isinstance(record.get(key), kind) for key, kind in _FIELDS.items()):
+            raise ValueError("it is no record of a case")
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read its {RECORD}. Delete its folder, or choose another.") from error
+    return record
 
 
 def attempt(job: Job) -> str | None:
@@ -70,6 +76,9 @@ def attempt(job: Job) -> str | None:
     try:
         _run(job)
     except InputError as error:
+        with suppress(InputError):
+            if job.is_done():  # by another batch, meanwhile
+                return None
         return " ".join(str(error).split())
     return None
 

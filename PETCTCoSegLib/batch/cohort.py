@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..image.uptake import PLAUSIBLE, SuvInputs
-from ..io.tables import Line, read_table
+from ..io.tables import Line, read_table, unused_columns
 from ..lesion.prompts import Click, Point, Prompt, Spheres, as_point
 from ..lesion.several import MAX_LESIONS
 
@@ -17,7 +17,7 @@ _PROMPT = (*_POINTS[""], "inner", "outer")
 _NUMERIC = (*_PROMPT, *_POINTS["liver"], *_POINTS["blood_pool"], *PLAUSIBLE)
 _FOR_LOAD = ("pet_units", "register", "pet_series", "anatomy_series")
 _KNOWN = {"id", "pet", "anatomy", *_NUMERIC, *_FOR_LOAD, *vars(SuvInputs())}
-_MISNAMED = {"x": "r", "y": "a", "z": "s", "ct": "anatomy", "mr": "anatomy", "mri": "anatomy"}
+_MISNAMED = {"x": "r", "y": "a", "z": "s", "r_cm": "r", "ct": "anatomy", "mr": "anatomy", "mri": "anatomy"}
 _LONGEST_ID_BYTES = 200
 
 
@@ -45,7 +45,7 @@ def read_cohort(table: Path, defaults: dict[str, str]) -> Cohort:
     columns, lines = read_table(table, ("id", "pet"), _NUMERIC)
     for wrong, right in _MISNAMED.items():
         if wrong in columns and right not in columns:
-            raise InputError(f"{table} has a column {wrong}, but none called {right}. Rename it; points are RAS.")
+            raise InputError(f"{table} has a column {wrong}, but none called {right}. Rename it; points are RAS mm.")
     rows: dict[str, list[Line]] = {}
     for line in lines:
         rows.setdefault(line.cells.get("id", f"(line {line.number})"), []).append(line)
@@ -61,8 +61,7 @@ def read_cohort(table: Path, defaults: dict[str, str]) -> Cohort:
             cases[name] = _case(name, own, defaults)
         except InputError as error:
             cases[name] = str(error)
-    unused = [column for column in columns if column not in _KNOWN]
-    return Cohort(cases, (f"These columns are not used: {', '.join(unused)}.",) if unused else ())
+    return Cohort(cases, unused_columns(columns, _KNOWN.__contains__))
 
 
 def _as_folder(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ..io.staging import staged_folder
 from ..io.tables import as_text, read_table, write_records
 from ..lesion.settings import DEFAULTS, METHODS, Settings, require_choice
 from ..measure.tables import LESION_COLUMNS, PATIENT_COLUMNS, Row
-from .case import Job
+from .case import Job, read_record
 from .cohort import SUMMARY, read_cohort
 from .workers import on_cluster, on_this_machine, usable_cores
 
@@ -59,12 +60,12 @@ def run_batch(
         shown = name if name.isprintable() else ascii(name)
         progress(f"[{len(problems)}/{len(table.cases)}] {shown}: {f'FAILED. {problem}' if problem else done}")
 
-    everything, waiting = {}, []
+    waiting = []
     for name, case in table.cases.items():
         if isinstance(case, str):
             settle(name, case)
             continue
-        job = everything[name] = Job(case, folder / name, method, settings, identify, overwrite)
+        job = Job(case, folder / name, method, settings, identify, overwrite)
         try:
             if job.is_done():
                 settle(name, None, "done earlier")
@@ -72,13 +73,19 @@ def run_batch(
                 waiting.append(job)
         except (InputError, OSError, UnicodeError) as error:
             settle(name, str(error))
-    outcomes = on_cluster(waiting, scheduler) if scheduler else on_this_machine(waiting, jobs or usable_cores())
+    if (method, settings) != (METHODS[0], DEFAULTS) and not all(job.case.prompts for job in waiting):
+        progress("note: The method and its settings apply only to rows with a point. The others are searched.")
+    if scheduler:
+        outcomes = on_cluster(waiting, scheduler, progress)
+    else:
+        outcomes = on_this_machine(waiting, jobs or usable_cores())
     for job, problem in outcomes:
-        unseen = not problem and job.record() is None
+        unseen = not problem and read_record(job.folder) is None
         settle(job.case.id, "Its result is not here: the workers must share this disk." if unseen else problem)
     failed = {name: problem for name in table.cases if (problem := problems[name])}
     with staged_folder(folder, overwrite=True) as stage:
-        rows = (row for name in table.cases for row in _rows(name, everything.get(name), failed.get(name)))
+        present = {path.name: path for path in folder.iterdir() if not path.is_symlink()}
+        rows = (row for name in table.cases for row in _rows(name, present.get(name), failed.get(name)))
         write_records(stage / SUMMARY, _COLUMNS, rows)
     return Batch(tuple(name for name in table.cases if name not in failed), failed, folder / SUMMARY)
 
@@ -99,14 +106,20 @@ def _lists_only(summary: Path, ids: set[str]) -> bool:
         lines = read_table(summary, _COLUMNS[:3])[1]
     except InputError:
         return False
-    return {line.cells.get("id") for line in lines if line.cells.get("status") == "done"} <= set(map(as_text, ids))
+    return {line.cells.get("id") for line in lines if line.cells.get("status") != "failed"} <= set(map(as_text, ids))
 
 
-def _rows(name: str, job: Job | None, problem: str | None) -> Iterator[Row]:
-    """One for each lesion, with the patient's totals. A case without lesions still has one."""
-    record = job.record() if job and not problem else None
-    if record is None:
+def _rows(name: str, folder: Path | None, problem: str | None) -> Iterator[Row]:
+    """One for each lesion, with the patient's totals. A case without lesions still has one.
+
+    A case that was done once and fails now keeps its figures, marked as outdated.
+    """
+    record = None
+    with suppress(InputError):  # that is the case's problem already
+        record = folder and read_record(folder)
+    if not record:
         yield {"id": name, "status": "failed", "notes": problem}
         return
+    about = {"id": name, "status": "outdated" if problem else "done", "notes": problem or record["notes"]}
     for lesion in record["lesions"] or [{}]:
-        yield {"id": name, "status": "done", "notes": record["notes"], **record["patient"], **lesion}
+        yield about | record["patient"] | lesion

@@ -5,15 +5,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from pathlib import Path
 
 import SimpleITK as sitk
 from threadpoolctl import threadpool_limits
 
 from ..errors import InputError
+from ..io.quiet import native_errors_hidden
 from .case import Job, attempt
 
 Outcome = tuple[Job, str | None]
@@ -37,7 +37,7 @@ def on_this_machine(jobs: Sequence[Job], processes: int) -> Iterator[Outcome]:
     yield from _in_processes(died, 1)
 
 
-def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
+def on_cluster(jobs: Sequence[Job], address: str, progress: Callable[[str], None]) -> Iterator[Outcome]:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
@@ -47,6 +47,8 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}. Check the address.") from error
     with client:
+        if jobs and not client.nthreads():
+            progress("note: The cluster has no workers. Waiting for one.")
         futures = {client.submit(attempt, job, pure=False): job for job in jobs}
         for future in as_completed(futures, loop=client.loop):
             if future.cancelled():
@@ -68,7 +70,7 @@ def _in_processes(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
             while waiting and len(running) < count:
                 pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _start_worker, (lifeline, threads))
                 job = waiting.pop()
-                running[pool.submit(attempt, job)] = job, pool
+                running[pool.submit(_attempt_quietly, job)] = job, pool
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, pool = running.pop(future)
                 if waiting and not isinstance(future.exception(), BrokenProcessPool):
@@ -76,6 +78,11 @@ def _in_processes(jobs: Sequence[Job], count: int) -> Iterator[Outcome]:
                 else:
                     pool.shutdown()
                 yield job, _problem(future)
+
+
+def _attempt_quietly(job: Job) -> str | None:
+    with native_errors_hidden():
+        return attempt(job)
 
 
 def _problem(future: Future) -> str | None:
@@ -96,6 +103,3 @@ def _start_worker(lifeline: multiprocessing.connection.Connection, threads: int)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threadpool_limits(threads)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
-    # ITK's readers print their own lines about a damaged file, which would garble the progress.
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)

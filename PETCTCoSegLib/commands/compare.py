@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..lesion.prompts import Click
 from .options import (
+    LESIONS_HELP,
     POINT,
+    add_lesion_choice,
     add_output_options,
     add_reference_options,
     add_report_options,
@@ -32,10 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
             f"{title.lower()} lesions", "Without a mask or a click, they are searched for."
         )
         given = group.add_mutually_exclusive_group()
-        given.add_argument(
-            f"--{prefix}lesions", type=Path, metavar="PATH", help="a folder of results, or a label image"
-        )
+        given.add_argument(f"--{prefix}lesions", type=Path, metavar="PATH", help=LESIONS_HELP)
         given.add_argument(f"--{prefix}click", action="append", nargs=3, type=float, metavar=POINT, help="repeatable")
+        add_lesion_choice(group, prefix)
         group.add_argument(f"--{prefix}tracer", metavar="NAME", help="(default: from the DICOM header)")
         add_reference_options(group, prefix)
     parser.add_argument("--pet-units", metavar="UNITS", help="of both scans")
@@ -89,9 +90,11 @@ def _measure(options: Namespace, title: str) -> tuple[Measurements, tuple[str, .
 
     notes: tuple[str, ...] = ()
     try:
+        if options.only and not options.lesions:
+            raise InputError("only chooses among given lesions. Give those too, or leave it out.")
         study = load_study(options)
         if options.lesions:
-            lesions = load_lesions(options.lesions, study)
+            lesions = load_lesions(options.lesions, study, options.only)
         elif options.click:
             lesions = segment_all(study, map(Click, options.click))
         else:

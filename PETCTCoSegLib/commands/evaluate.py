@@ -1,10 +1,12 @@
 """Compare a contour with a reference or with the consensus of several readers, or a table of such cases."""
 
+import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import InputError
-from .options import add_output_options, native_errors_hidden
+from ..io.quiet import native_errors_hidden
+from .options import add_output_options, warn
 
 _LINES = {
     "dice": "Dice              {:.4f}",
@@ -56,7 +58,8 @@ def run(arguments: Namespace) -> None:
         more = {"readers": [{"sensitivity": one, "specificity": other} for one, other in readers]} if readers else {}
         print(as_json(found, **more))
         return
-    print("\n".join(_LINES[name].format(value) for name, value in vars(found).items()))
+    for name, value in vars(found).items():
+        print(_LINES[name].partition("{")[0] + "undefined" if math.isnan(value) else _LINES[name].format(value))
     for number, (sensitivity, specificity) in enumerate(readers, start=1):
         print(f"Reader {number}          sensitivity {sensitivity:.4f}, specificity {specificity:.4f}")
 
@@ -69,11 +72,14 @@ def _run_table(arguments: Namespace) -> None:
     from ..evaluating import as_json, evaluate_cohort
 
     found = evaluate_cohort(arguments.mask, arguments.out, overwrite=arguments.overwrite)
+    warn(found.notes)
     volumes, dice = found.volumes, [case.dice for case in found.cases.values()]
     if arguments.json:
         print(as_json(volumes))
         return
     print(f"Dice of {len(dice)} cases: mean {sum(dice) / len(dice):.4f}, lowest {min(dice):.4f}")
-    print(f"Volumes: slope {volumes.slope:.3f}, intercept {volumes.intercept_ml:.3g} mL, R2 {volumes.r_squared:.3f}")
+    if not math.isnan(volumes.r_squared):
+        line = f"slope {volumes.slope:.3f}, intercept {volumes.intercept_ml:.3g} mL"
+        print(f"Volumes: {line}, R2 {volumes.r_squared:.3f}")
     print(f"Bias {volumes.bias_ml:.3g} mL, 95% limits {volumes.lower_limit_ml:.3g} to {volumes.upper_limit_ml:.3g} mL")
     print(f"Look at {arguments.out / 'volumes.png'}")

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-import os
+import re
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ..io.quiet import native_errors_hidden
 
 if TYPE_CHECKING:
     from ..image.study import Study
     from ..reporting import ReportOptions
 
 POINT = ("R", "A", "S")
+LESIONS_HELP = "a folder of results, a label image, an RTSTRUCT or a DICOM SEG"
 # Their values are paths or labels, which may hold a patient's name.
-_PRIVATE = ("pet", "anatomy", "lesions", "avoid", "out", "case", "classifier", "model", "fdg-model", "psma-model")
-_PUBLISHED = ("lion", "lion-fdg", "lion-psma")
+_PRIVATE = (
+    "pet", "anatomy", "pet-series", "anatomy-series", "lesions", "avoid", "out", "case",
+    "classifier", "model", "fdg-model", "psma-model",
+)  # fmt: skip
+_HARMLESS = re.compile("lion(-fdg|-psma)?|none|CT|MR")
+_SERIES_NUMBER = re.compile(r"\d{1,4}")
+_DATE = re.compile(r"^\s*\d{4}-[\dW-]+.(?=\d\d:)")
 _SUV_OPTIONS = {
     "weight_kg": (float, "KG"),
     "height_cm": (float, "CM"),
@@ -28,18 +35,6 @@ _SUV_OPTIONS = {
     "injection_time": (str, "HH:MM"),
     "scan_time": (str, "HH:MM"),
 }
-
-
-@contextmanager
-def native_errors_hidden() -> Iterator[None]:
-    """ITK's readers print their own lines about a damaged file, beside the exception that becomes our one line."""
-    ours = os.dup(2)
-    with Path(os.devnull).open("w") as nowhere, os.fdopen(ours, "w") as python_errors, redirect_stderr(python_errors):
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(ours, 2)
 
 
 def add_study_options(parser: ArgumentParser, prefix: str = "") -> None:
@@ -117,6 +112,10 @@ def add_identify_option(group: ArgumentParser | _ArgumentGroup) -> None:
     group.add_argument("--identify", action="store_true", help="name the patient and the files in the report")
 
 
+def add_lesion_choice(group: ArgumentParser | _ArgumentGroup, prefix: str = "") -> None:
+    group.add_argument(f"--{prefix}only", nargs="+", metavar="NAME", help="the labels or structures that are lesions")
+
+
 def add_reference_options(group: _ArgumentGroup, prefix: str = "") -> None:
     for name, text in (("liver", "a point in healthy liver"), ("blood-pool", "a point in the descending aorta")):
         group.add_argument(f"--{prefix}{name}", nargs=3, type=float, metavar=POINT, help=text)
@@ -125,20 +124,23 @@ def add_reference_options(group: _ArgumentGroup, prefix: str = "") -> None:
 def report_options(arguments: Namespace, notes: Sequence[str] = ()) -> ReportOptions:
     from ..reporting import ReportOptions
 
-    words = arguments.words if arguments.identify else _without_paths(arguments.words)
+    words = arguments.words if arguments.identify else _anonymous(arguments.words)
     return ReportOptions(arguments.case, arguments.identify, shlex.join(("petctcoseg", *words)), notes)
 
 
-def _without_paths(words: Sequence[str]) -> list[str]:
-    """Each becomes its option's name in capitals. An option may be abbreviated, or joined to its value by =."""
-    private = [f"--{prefix}{name}" for prefix in ("", "baseline-", "follow-up-") for name in _PRIVATE]
+def _anonymous(words: Sequence[str]) -> list[str]:
+    """An option may be joined to its value by =."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return [
-        before[2:].upper().replace("-", "_")
-        if len(before) > 2 and any(option.startswith(before) for option in private) and word not in _PUBLISHED
-        else word
-        for before, word in zip(("", *words), words, strict=False)
-    ]
+    return list(map(_anonymous_value, ("", *words), words))
+
+
+def _anonymous_value(option: str, value: str) -> str:
+    """A private one becomes its option's name in capitals, and a time loses its date. Options may be abbreviated."""
+    private = (f"--{prefix}{name}" for prefix in ("", "baseline-", "follow-up-") for name in _PRIVATE)
+    harmless = _HARMLESS.fullmatch(value) or ("-se" in option and _SERIES_NUMBER.fullmatch(value))
+    if len(option) > 2 and any(name.startswith(option) for name in private) and not harmless:
+        return option[2:].upper().replace("-", "_")
+    return _DATE.sub("", value)
 
 
 def warn(messages: Iterable[str]) -> None:

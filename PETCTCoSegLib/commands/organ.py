@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import InputError
+from ..io.quiet import native_errors_hidden
 from ..registration.template.methods import METHODS
-from .options import add_output_options, native_errors_hidden, warn
+from .options import add_output_options, warn
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,19 +1,19 @@
 """What became of each lesion."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-import numpy as np
 import SimpleITK as sitk
 
-from ..image.filters import dilate
 from ..image.grid import Grid, Volume
-from ..image.resample import mask_on
+from ..image.resample import mask_back, mask_on
 from ..image.transforms import inverse_over, move_outline, move_points, move_points_back
-from ..measure.indices import peak, values_around
-from ..measure.lesion import Figures, centroid_lps, sul_factor
+from ..measure.indices import peak
+from ..measure.lesion import Figures, measured, sul_factor
 from ..measure.patient import Measurements
 from .matching import match
+from .sites import is_scanned, shows_lesion, surroundings
 
 Status = Literal["matched", "merged", "split", "new", "gone", "not contoured", "not scanned"]
 
@@ -21,7 +21,6 @@ _SUMMED = ("pet_volume_ml", "anatomy_volume_ml", "tlg")
 _HIGHEST = ("pet_max", "pet_peak", "sul_peak", "pet_diameter_mm", "anatomy_diameter_mm")
 COMPARED = (*_SUMMED, *_HIGHEST)
 _REACH_MM, _REACH_VOXELS = 10.0, 8  # the lesser, so that a mouse's lesions are not all within reach
-_STANDS_OUT = 1.5  # times the hotter part of its surroundings
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,34 +35,46 @@ class Change:
     after: Figures
     site: Volume | None = None
     """Where the lesion would be on the PET that has no contour of it."""
+    cut_off: bool = False
+    """One scan ends within the other's contour."""
 
 
 def percent_change(before: float | None, after: float | None) -> float | None:
     return None if not before or after is None else 100 * (after / before - 1)
 
 
-def changes_between(baseline: Measurements, follow_up: Measurements, transform: sitk.Transform) -> list[Change]:
-    """``transform`` takes points of the baseline PET to the follow-up PET."""
-    first, second = Grid.of(baseline.study.pet), Grid.of(follow_up.study.pet)
+def changes_between(
+    baseline: Measurements, follow_up: Measurements, transform: sitk.Transform, gain: float | None
+) -> list[Change]:
+    """``transform`` takes points of the baseline PET to the follow-up PET.
+
+    ``gain`` is the follow-up's value for the uptake that is 1 at baseline. Two tracers have none.
+    """
+    first, second = Volume.of(baseline.study.pet), Volume.of(follow_up.study.pet)
     before, after = baseline.masks, follow_up.masks
-    carried = [_forward(mask, second, transform) for mask in before]
+    carried = [_forward(mask, second.grid, transform) for mask in before]
+    reach_mm = min(_REACH_MM, _REACH_VOXELS * max(first.grid.voxel_mm, second.grid.voxel_mm))
     changes = []
-    for olds, news in match(carried, after, min(_REACH_MM, _REACH_VOXELS * max(first.voxel_mm, second.voxel_mm))):
+    for olds, news in match(carried, after, reach_mm):
+        if not any(mask.array.any() for mask in (*(before[n] for n in olds), *(after[n] for n in news))):
+            continue
         was, now = _joined(baseline, olds), _joined(follow_up, news)
+        scanned = all(is_scanned(before[n], second, partial(move_points, transform)) for n in olds) and all(
+            is_scanned(after[n], first, partial(move_points_back, transform)) for n in news
+        )
         if olds and news:
             status: Status = "merged" if len(olds) > 1 else "split" if len(news) > 1 else "matched"
-            changes.append(Change(status, olds, news, was, now))
-        elif olds and before[olds[0]].array.any():
-            site, center = carried[olds[0]], move_points(transform, centroid_lps(before[olds[0]]))
-            status, bare = _at_site(follow_up, site, center, "gone")
-            changes.append(Change(status, olds, (), was, bare, None if status == "not scanned" else site))
-        elif news and after[news[0]].array.any():
-            site, center = (
-                _backward(after[news[0]], first, transform),
-                move_points_back(transform, centroid_lps(after[news[0]])),
-            )
-            status, bare = _at_site(baseline, site, center, "new")
-            changes.append(Change(status, (), news, bare, now, None if status == "not scanned" else site))
+            changes.append(Change(status, olds, news, was, now, cut_off=not scanned))
+            continue
+        site = carried[olds[0]] if olds else mask_back(after[news[0]], first.grid, transform)
+        if not scanned or not site.array.any():
+            changes.append(Change("not scanned", olds, news, was, now))
+        elif olds:
+            status, now = _at_site(follow_up, site, _as_contoured(baseline, olds[0], gain), "gone")
+            changes.append(Change(status, olds, (), was, now, site))
+        else:
+            status, was = _at_site(baseline, site, _as_contoured(follow_up, news[0], gain and 1 / gain), "new")
+            changes.append(Change(status, (), news, was, now, site))
     return changes
 
 
@@ -71,17 +82,6 @@ def _forward(mask: Volume, whole: Grid, transform: sitk.Transform) -> Volume:
     outline = move_outline(transform, mask.grid)
     back = inverse_over(transform, whole.lattice(outline, whole.voxel_mm, 4 * whole.voxel_mm))
     return mask_on(mask, whole.crop(whole.box_around(outline, whole.voxel_mm)), back)
-
-
-def _backward(mask: Volume, whole: Grid, transform: sitk.Transform) -> Volume:
-    outline = move_points_back(transform, mask.grid.corners())
-    return mask_on(mask, whole.crop(whole.box_around(outline, 3 * whole.voxel_mm)), transform)
-
-
-def _widened(site: Volume) -> Volume:
-    """Far enough that a lesion's own blur is not taken for its surroundings."""
-    wide = site.padded(2)
-    return Volume(dilate(wide.array, 2), wide.grid)
 
 
 def _joined(scan: Measurements, indices: tuple[int, ...]) -> Figures:
@@ -94,13 +94,19 @@ def _joined(scan: Measurements, indices: tuple[int, ...]) -> Figures:
     return figures
 
 
-def _at_site(scan: Measurements, site: Volume, center_lps: np.ndarray, absent: Status) -> tuple[Status, Figures]:
-    """A missing contour is no proof that a lesion is absent, so the uptake there decides."""
-    pet, figures = Volume.of(scan.study.pet), dict.fromkeys(COMPARED)
-    if not pet.grid.contains(center_lps) or not site.array.any():
-        return "not scanned", figures
-    level, factor, around = peak(pet, site), sul_factor(scan.study), values_around(pet, _widened(site))
-    figures |= {"pet_peak": level, "sul_peak": factor and factor * level}
-    if around.size and level > _STANDS_OUT * np.percentile(around, 90):
+def _as_contoured(scan: Measurements, index: int, gain: float | None) -> tuple[float, float] | None:
+    if gain is None:
+        return None
+    around = surroundings(Volume.of(scan.study.pet), measured(scan.study, scan.lesions[index]).mask)
+    return gain * (scan.figures[index]["pet_peak"] or 0), gain * around
+
+
+def _at_site(
+    scan: Measurements, site: Volume, lesion: tuple[float, float] | None, absent: Status
+) -> tuple[Status, Figures]:
+    pet, factor = Volume.of(scan.study.pet), sul_factor(scan.study)
+    level = peak(pet, site)
+    figures = dict.fromkeys(COMPARED) | {"pet_peak": level, "sul_peak": factor and factor * level}
+    if shows_lesion(level, surroundings(pet, site), lesion):
         return "not contoured", figures
     return absent, figures | {"pet_volume_ml": 0.0, "tlg": 0.0}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..image.grid import Grid
 from ..measure.acquisition import Acquisition
 from ..measure.figures import readable
-from ..measure.lesion import sul_factor
+from ..measure.lesion import SMALL_FOR_PEAK_ML, sul_factor
 from ..measure.patient import Measurements
 from .changes import Change
 
@@ -22,6 +22,7 @@ class Check:
 
 
 def checks_of(scans: Scans, tracers: tuple[str, str], changes: Sequence[Change]) -> list[Check]:
+    cut_off = [f"One scan ends within {scans[0].names[change.baseline[0]]}" for change in changes if change.cut_off]
     return [
         Check("FDG in both scans", _all_are_fdg(tracers), " and ".join(tracer or "unknown" for tracer in tracers)),
         _sul(scans),
@@ -30,8 +31,8 @@ def checks_of(scans: Scans, tracers: tuple[str, str], changes: Sequence[Change])
         _scanner(scans),
         _background(scans),
         _measurable(scans[0]),
-        _covered(scans, changes, "not scanned", "Both scans cover every lesion"),
-        _covered(scans, changes, "not contoured", "Every visible lesion is contoured in both scans"),
+        _none_of("Both scans cover every lesion", [*_that_are("not scanned", scans, changes), *cut_off]),
+        _none_of("Every visible lesion is contoured in both scans", _that_are("not contoured", scans, changes)),
     ]
 
 
@@ -91,22 +92,27 @@ def _measurable(baseline: Measurements) -> Check:
     name, highest = "Measurable lesion at baseline", baseline.totals["highest_peak"]
     if highest is None:
         return Check(name, False, "The baseline has no lesion")
+    if all((one["pet_volume_ml"] or 0) < SMALL_FOR_PEAK_ML for one in baseline.figures):
+        return Check(name, False, "Every lesion is far smaller than the 1 mL in which PERCIST measures")
+    factor = sul_factor(baseline.study)
+    peak, factor = baseline.describe("sul_peak" if factor else "pet_peak"), factor or 1
     for title, region, times in (("liver", baseline.liver, 1.5), ("blood pool", baseline.blood_pool, 2)):
         if region is not None:
-            needed, peak = times * region.mean + 2 * region.sd, baseline.describe("pet_peak")
-            detail = (
-                f"{peak.label} {readable(highest)}; {times} x {title} mean + 2 SD is {readable(needed)} {peak.unit}"
-            )
-            return Check(name, highest >= needed, detail)
+            needed = times * region.mean + 2 * region.sd
+            shown = f"{peak.label} {readable(factor * highest)}; {times} x {title} mean + 2 SD"
+            return Check(name, highest >= needed, f"{shown} is {readable(factor * needed)} {peak.unit}")
     return Check(name, None, "It needs a point in the liver or the blood pool")
 
 
-def _covered(scans: Scans, changes: Sequence[Change], status: str, name: str) -> Check:
-    lacking = [
+def _that_are(status: str, scans: Scans, changes: Sequence[Change]) -> list[str]:
+    return [
         f"{scans[0].names[change.baseline[0]]} of the baseline is {status} at follow-up"
         if change.baseline
         else f"{scans[1].names[change.follow_up[0]]} of the follow-up was {status} at baseline"
         for change in changes
         if change.status == status
     ]
-    return Check(name, not lacking, "; ".join(lacking))
+
+
+def _none_of(name: str, faults: Sequence[str]) -> Check:
+    return Check(name, not faults, "; ".join(faults))

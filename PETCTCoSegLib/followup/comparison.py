@@ -10,16 +10,20 @@ from ..image.filters import single_threaded
 from ..image.grid import Volume, lps_to_ras, ras_to_lps
 from ..image.study import Registration
 from ..image.transforms import move_points
+from ..lesion.settings import require_choice
 from ..measure.acquisition import Acquisition
 from ..measure.figures import Figure
 from ..measure.patient import Measurements, quantify
-from ..wholebody.tracer import tracers_in
+from ..wholebody.body import tissue_level
+from ..wholebody.tracer import tracer_from
 from .aligning import WEAK_MATCH, align, reduced, similarity
 from .changes import Change, changes_between, percent_change
 from .comparability import checks_of
 from .percist import Percist, percist
 
 _IN_PET_UNITS = ("pet_max", "pet_peak", "tlg", "total_tlg", "highest_max", "highest_peak")
+# Anonymised scans often share a made-up date, so the time of day cannot tell their order.
+_SAME_DATE = "Both scans have the same date. Check that the baseline is the earlier one."
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class Comparison:
 
     @property
     def uptake_compares(self) -> bool:
-        return {scan.study.pet_units for scan in (self.baseline, self.follow_up)} in ({"SUVbw"}, {"SUL"})
+        return _uptake_compares(self.baseline, self.follow_up)
 
     def describe(self, key: str) -> Figure:
         """The label and the unit of a figure: those of both scans, if they differ."""
@@ -53,6 +57,7 @@ class Comparison:
         if key in _IN_PET_UNITS and not self.uptake_compares:
             return None
         before, after = (change.before, change.after) if change else (self.baseline.totals, self.follow_up.totals)
+        require_choice("key", key, tuple(before))
         return percent_change(before[key], after[key])
 
     def finding(self, change: Change) -> str:
@@ -85,8 +90,10 @@ def compare(
     """
     if not isinstance(baseline, Measurements) or not isinstance(follow_up, Measurements):
         raise InputError("Give the two scans as quantify() returns them.")
+    if not isinstance(tracers, tuple | list) or [isinstance(one, str | None) for one in tracers] != [True, True]:
+        raise InputError(f'tracers must be one name for each scan, such as ("FDG", "FDG"), but is {tracers!r}.')
     facts = Acquisition.of(baseline.study), Acquisition.of(follow_up.study)
-    names = _tracer(tracers[0], facts[0]), _tracer(tracers[1], facts[1])
+    names = tracer_from(tracers[0] or "") or facts[0].tracer, tracer_from(tracers[1] or "") or facts[1].tracer
     _require_one_patient(baseline, follow_up)
     if not _differ(names) and facts[0].date > facts[1].date > "":
         raise InputError("The baseline was scanned after the follow-up. Swap the two.")
@@ -96,15 +103,17 @@ def compare(
     progress(0.9)
     follow_up, notes = _with_references(baseline, follow_up, registration.transform)
     notes += (WEAK_MATCH,) if WEAK_MATCH in registration.summary else ()
-    changes = changes_between(baseline, follow_up, registration.transform)
+    notes += (_SAME_DATE,) if facts[0].date == facts[1].date != "" and not _differ(names) else ()
+    gain = 1.0 if _uptake_compares(baseline, follow_up) else tissue_level(second.array) / tissue_level(first.array)
+    changes = changes_between(baseline, follow_up, registration.transform, None if _differ(names) else gain)
     response = percist(baseline, follow_up, changes, checks_of((baseline, follow_up), names, changes))
     if _differ(names):
         response = Percist("NE", "NE", "The scans are of different tracers.", response.checks[:1])
     return Comparison(baseline, follow_up, registration, tuple(changes), response, score, names, notes)
 
 
-def _tracer(stated: str | None, facts: Acquisition) -> str:
-    return next(iter(tracers_in(stated)), stated.strip()) if stated else facts.tracer
+def _uptake_compares(*scans: Measurements) -> bool:
+    return {scan.study.pet_units for scan in scans} in ({"SUVbw"}, {"SUL"})
 
 
 def _differ(tracers: tuple[str, str]) -> bool:

@@ -17,6 +17,7 @@ CATEGORIES = {
     "NE": "Not evaluable",
 }
 _PERCENT, _SUL, _TLG_PERCENT = 30, 0.8, 75
+_LIVER_PER_BLOOD = 2 / 1.5  # as in the two thresholds for a measurable lesion
 _EXACT = 1e-6  # a change of just 30% counts, whatever the rounding
 
 
@@ -76,11 +77,9 @@ def _category(follow_up: Measurements, changes: Sequence[Change], key: str, unit
         return "PMD", f"{target} The TLG rose by {growth:.0f}%."
     if all(change.status == "gone" and _is_background(follow_up, change) for change in seen):
         return "CMR", "No lesion stands out from its background any longer."
-    if _direction(before, after) < 0:
-        if not any(direction > 0 for direction in map(_direction, *_before_and_after(seen, key))):
-            return "PMR", target
-        return "SMD", f"{target} But another lesion's peak rose by 30% or more: judge whether that is progression."
-    return "SMD", target
+    if any(direction > 0 for direction in map(_direction, *_before_and_after(seen, key))):
+        return "SMD", f"{target} But one lesion's own peak rose by 30% or more: judge whether that is progression."
+    return "PMR" if _direction(before, after) < 0 else "SMD", target
 
 
 def _before_and_after(changes: Sequence[Change], key: str) -> tuple[list[float], list[float]]:
@@ -96,5 +95,7 @@ def _direction(before: float, after: float) -> int:
 
 def _is_background(follow_up: Measurements, change: Change) -> bool:
     """No hotter than the liver, allowing for noise: a site in the liver cannot be colder than the liver."""
-    liver, left = follow_up.liver, change.after["pet_peak"] or 0
-    return liver is None or left <= liver.mean + 2 * liver.sd + _EXACT
+    for region, times in ((follow_up.liver, 1), (follow_up.blood_pool, _LIVER_PER_BLOOD)):
+        if region is not None:
+            return (change.after["pet_peak"] or 0) <= times * region.mean + 2 * region.sd + _EXACT
+    return True

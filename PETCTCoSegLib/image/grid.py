@@ -196,6 +196,12 @@ def volume_ml(mask: Volume) -> float:
     return int(np.count_nonzero(mask.array)) * mask.grid.voxel_mm3 / 1000
 
 
+def some_points(mask: Volume, most: int = 500) -> np.ndarray:
+    """An even sample of a mask's voxel centres."""
+    voxels = np.argwhere(mask.array)
+    return mask.grid.to_lps(voxels[:: len(voxels) // most + 1])
+
+
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The box of a mask's voxels, with a margin in voxels. That of an empty mask is the first voxel."""
     plane = np.logical_or.reduce(mask)

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from .filters import along_axes, interpolation
 from .grid import Grid, Volume
-from .transforms import jacobian, move_outline, move_points
+from .transforms import jacobian, move_outline, move_points, move_points_back
 
 
 def sample(volume: Volume, grid: Grid, to_volume: sitk.Transform | None = None) -> np.ndarray:
@@ -59,6 +59,12 @@ def mask_on(mask: Volume, whole: Grid, to_mask: sitk.Transform | None = None) ->
         return Volume(np.zeros((1, 1, 1), bool), whole.crop((slice(0, 1),) * 3))
     covered = sample_mask(mask.reoriented(whole.steps), whole.crop(box), to_mask)
     return Volume(covered >= min(0.5, max(float(covered.max()), 1e-3)), whole.crop(box))
+
+
+def mask_back(mask: Volume, whole: Grid, to_mask: sitk.Transform) -> Volume:
+    """As :func:`mask_on`, on a grid of any size."""
+    outline = move_points_back(to_mask, mask.grid.corners())
+    return mask_on(mask, whole.crop(whole.box_around(outline, 3 * whole.voxel_mm)), to_mask)
 
 
 def on_lattice(crop: Grid, whole: Grid) -> bool:

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,8 +60,8 @@ class Line:
         return self.cells[column]
 
     def path(self, column: str) -> Path:
-        """Relative to the table."""
-        return self.table.absolute().parent / Path(self.text(column)).expanduser()
+        """Relative to the table. pathlib would raise at a name that begins with ~ and is no user's."""
+        return self.table.absolute().parent / os.path.expanduser(self.text(column))  # noqa: PTH111
 
     def real(self, column: str) -> float:
         text = self.text(column)
@@ -81,13 +82,15 @@ class Line:
 
 
 def read_table(path: Path, required: Sequence[str], numeric: Collection[str] = ()) -> tuple[list[str], list[Line]]:
-    """The columns, in lower case and without a unit in brackets, and the rows below them that are not empty."""
+    """The columns, spelled like ``weight_kg`` but without "mm", and the rows below them that are not empty."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the {MAX_TABLE_BYTES // 2**20} MiB that a table may have.")
         text = path.read_text(encoding="utf-8-sig").replace("\u00a0", " ")
         delimiter, columns, rows = _split(text, required, path)
-    except (OSError, UnicodeError, csv.Error) as error:
+    except UnicodeError as error:
+        raise InputError(f'The table {path} is not in UTF-8. Save it as "CSV UTF-8".') from error
+    except (OSError, csv.Error) as error:
         raise InputError(f"Cannot read the table {path}: {error}. Give a file saved as CSV in UTF-8.") from error
     filled = []
     for number, row in rows:
@@ -103,6 +106,12 @@ def read_table(path: Path, required: Sequence[str], numeric: Collection[str] = (
     used = {mark for _, cells in filled for column in numeric for mark in ".," if mark in cells.get(column, "")}
     marks = marks or (used if used == {"," if delimiter == ";" else "."} else set())
     return [name for name in columns if name], [Line(number, cells, path, "".join(marks)) for number, cells in filled]
+
+
+def unused_columns(columns: Iterable[str], is_known: Callable[[str], object]) -> tuple[str, ...]:
+    """A note, if there are any: one of them may be misspelt."""
+    unused = [column for column in columns if not is_known(column)]
+    return (f"These columns are not used: {', '.join(unused)}.",) if unused else ()
 
 
 def _split(text: str, required: Sequence[str], path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
@@ -121,7 +130,7 @@ def _split(text: str, required: Sequence[str], path: Path) -> tuple[str, list[st
 
 
 def _column(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", re.sub(r"[\s_]*([(\[]mm[)\]]|[\s_]mm)$", "", name.strip().casefold()))
+    return re.sub(r"[\s_()\[\]-]+", "_", name.casefold()).strip("_").removesuffix("_mm")
 
 
 def _decimal_mark(number: str) -> str:

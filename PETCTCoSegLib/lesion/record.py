@@ -32,5 +32,7 @@ def as_options(
 
 
 def option(name: str, numbers: Iterable[float]) -> str:
-    """Exact, and without exponents: argparse takes -1e-5 for an option."""
-    return " ".join((f"--{name}", *(np.format_float_positional(number + 0.0, trim="-") for number in numbers)))
+    """Without the noise of the last digits, or exponents: argparse takes -1e-5 for an option."""
+    return " ".join(
+        (f"--{name}", *(np.format_float_positional(round(number, 9) + 0.0, trim="-") for number in numbers))
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import SimpleITK as sitk
 
+from ..errors import InputError
 from ..image.grid import Volume
 
 
@@ -26,3 +27,10 @@ class Lesion:
     """The random walk's chance that a voxel is lesion, before corrections: in the anatomy's frame, or else PET's."""
     made_by: str = ""
     """For the report: the options of ``petctcoseg segment`` that give it, or where else it came from."""
+    name: str = ""
+    """For tables and reports. Without one, a lesion goes by its number."""
+
+    def __post_init__(self) -> None:
+        for mask in (self.pet_mask,) if self.anatomy_mask is None else (self.pet_mask, self.anatomy_mask):
+            if not isinstance(mask, sitk.Image) or mask.GetDimension() != 3:
+                raise InputError(f"A lesion's masks must be 3D SimpleITK images, but one is a {type(mask).__name__}.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..image.study import Study
-from ..wholebody.tracer import header_names, tracers_in
+from ..wholebody.tracer import header_names, tracer_from
 
 _IDENTITY = {
     "Patient": "PatientName",
@@ -29,14 +29,13 @@ class Acquisition:
         from ..io.dicom import tags
 
         header, names = study.pet_slices.series.header, header_names(study, None)[0]
-        named = tracers_in(names)
 
         def words(*keywords: str) -> str:
             return " ".join(str(header.get(keyword) or "").replace("^", " ") for keyword in keywords).strip()
 
         with tags.parsing("the PET's header"):
             return Acquisition(
-                named[0] if len(named) == 1 else names,
+                tracer_from(names),
                 words("Manufacturer", "ManufacturerModelName"),
                 words("ReconstructionMethod", "ConvolutionKernel"),
                 words("StudyDate"),

@@ -29,8 +29,11 @@ class Consensus:
 
 
 def staple(readers: Sequence[Volume]) -> Consensus:
-    if not 2 <= len(readers) <= _MOST_READERS:
-        raise InputError(f"A consensus needs the contours of two or more readers, and at most {_MOST_READERS}.")
+    if not 3 <= len(readers) <= _MOST_READERS:
+        raise InputError(
+            f"A consensus needs three or more readers, and at most {_MOST_READERS}. Of two, STAPLE cannot tell which "
+            "is right: compare with each alone."
+        )
     if empty := [number for number, mask in enumerate(readers, start=1) if not mask.array.any()]:
         raise InputError(f"The contour of reader {empty[0]} is empty. Check its file and its label.")
     masks = [on_voxels_of(readers[0].grid, mask) for mask in readers]

@@ -1,7 +1,10 @@
 """What each figure is called, and its unit. ``{uptake}`` is SUV only where the PET is known to be in SUV."""
 
 import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+from ..lesion.settings import require_choice
 
 # For each unit of the PET: what its values are called, their unit, and that of their sum over a volume.
 _WORDS = {
@@ -76,8 +79,14 @@ class Figure:
 def figure(key: str, pet_units: str) -> Figure:
     other = "PET units" if pet_units == "unknown" else pet_units
     words = _WORDS.get(pet_units, {"uptake": "PET", "level": other, "total": f"{other} x mL"})
+    require_choice("key", key, (*LESION_FIGURES, *PATIENT_FIGURES))
     label, unit = _OF_LESION.get(key) or _OF_PATIENT[key]
     return Figure(label.format(**words), unit.format(**words))
+
+
+def known_keys(keys: Iterable[str], rows: Sequence[Mapping], describe: Callable[[str], Figure]) -> list[str]:
+    """Those with a value in some row, and one for each label: in a PET that is in SUL, the peak is the SUL peak."""
+    return list({describe(key): key for key in keys if any(row[key] is not None for row in rows)}.values())
 
 
 def readable(value: float | None) -> str:

@@ -18,6 +18,8 @@ from .indices import uptake_indices, values_in
 
 Figures = dict[str, float | None]
 
+SMALL_FOR_PEAK_ML = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Measured:
@@ -59,6 +61,8 @@ def _measure(study: Study, lesion: Lesion) -> Measured:
         figures |= _on_pet(study, mask)
         if (figures["pet_peak"] or 0) > 1.001 * abs(figures["pet_max"] or 0):
             warnings.append("The peak exceeds the maximum: its sphere takes in hotter uptake outside the contour.")
+        elif volume_ml(mask) < SMALL_FOR_PEAK_ML:
+            warnings.append("The lesion is far smaller than the peak's sphere of 1 mL. Use its maximum or its mean.")
     else:
         figures |= {"pet_volume_ml": 0.0, "tlg": 0.0}
         warnings.append("The PET contour is empty, or lies outside the PET.")

@@ -58,10 +58,12 @@ def quantify(
     :param liver_ras: A point in the healthy right lobe, on the PET.
     :param blood_pool_ras: A point in the descending aorta.
     """
-    lesions = (lesions,) if isinstance(lesions, Lesion) else tuple(lesions)
+    lesions = tuple(lesions) if isinstance(lesions, Iterable) else (lesions,)
     if not isinstance(study, Study) or not all(isinstance(lesion, Lesion) for lesion in lesions):
         raise InputError("Give the study that load() returns, and lesions as segment() or load_lesions() returns them.")
-    names = [f"Lesion {number + 1}" for number in range(len(lesions))] if names is None else names
+    if names is None:
+        names = [lesion.name or f"Lesion {number}" for number, lesion in enumerate(lesions, start=1)]
+    names = [names] if isinstance(names, str) else list(names)
     if len(names) != len(lesions):
         raise InputError(f"There are {len(names)} names for {len(lesions)} lesions. Give one for each.")
     pet, each = Volume.of(study.pet), [measured(study, lesion) for lesion in lesions]

@@ -50,7 +50,10 @@ def _holding(pet: Volume, center_ras: Point, name: str) -> Volume:
 def _reference(pet: Volume, weights: Volume, center_ras: Point, name: str) -> Reference:
     weights = weights.reoriented(pet.grid.steps)
     if not pet.grid.contains(weights.grid.to_lps(np.argwhere(weights.array > 0.01))).all():
-        raise InputError(f"The {name} region reaches beyond the PET. Move its point further in.")
+        raise InputError(
+            f"The {name} region, whose size is PERCIST's for people, reaches beyond the PET. "
+            "Move its point further in, or leave it out."
+        )
     values = paste(pet, weights.grid).astype(float)
     mean = float(np.average(values, weights=weights.array))
     if mean <= 0:

@@ -10,8 +10,7 @@ from ..followup.comparison import Comparison
 from ..followup.percist import CATEGORIES
 from ..image.grid import Volume
 from ..lesion.images import Images
-from ..measure.figures import readable
-from ..measure.lesion import Figures
+from ..measure.figures import known_keys, readable
 from ..measure.overlay import LEAST_VOXELS_ACROSS, contours_of, three_views
 from ..measure.patient import Measurements
 from .page import Content, document, picture, table, tag, warning_box
@@ -70,13 +69,13 @@ def _totals(found: Comparison, titles: Sequence[str]) -> Element:
     sides = found.baseline.totals, found.follow_up.totals
     rows = [
         [str(found.describe(key)), *(readable(side[key]) for side in sides), _signed(found.percent(key))]
-        for key in _known(found, _TOTALS, sides)
+        for key in known_keys(_TOTALS, sides, found.describe)
     ]
     return table(["", *titles, "Change"], rows)
 
 
 def _changes(found: Comparison, titles: Sequence[str]) -> Element:
-    keys = _known(found, _COLUMNS, [side for change in found.changes for side in (change.before, change.after)])
+    keys = known_keys(_COLUMNS, [side for one in found.changes for side in (one.before, one.after)], found.describe)
 
     def cell(change: Change, key: str) -> Element:
         values = " \u2192 ".join(readable(side[key]) or "\u2013" for side in (change.before, change.after))
@@ -85,12 +84,6 @@ def _changes(found: Comparison, titles: Sequence[str]) -> Element:
     rows = ([*found.names(one), found.finding(one), *(cell(one, key) for key in keys)] for one in found.changes)
     header = [*titles, "Finding", *(column_head(found.describe(key)) for key in keys)]
     return tag("div", table(header, rows, "figures changes"), kind="wide")
-
-
-def _known(found: Comparison, keys: Sequence[str], sides: Sequence[Figures]) -> list[str]:
-    """One key for each label that has a value: in a PET that is in SUL, the peak is the SUL peak."""
-    filled = [key for key in keys if any(side[key] is not None for side in sides)]
-    return list({found.describe(key): key for key in filled}.values())
 
 
 def _signed(percent: float | None) -> str:

@@ -3,7 +3,6 @@
 import platform
 import zlib
 from collections.abc import Iterator
-from importlib import import_module
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..lesion.record import option
 from ..measure.acquisition import Acquisition
 from ..measure.figures import readable
 from ..measure.patient import Measurements
+from ..version import __version__
 from .page import Content, table, tag
 
 Fact = tuple[str, Content]
@@ -36,9 +36,8 @@ def scan_facts(study: Study, identify: bool, tracer: str = "") -> list[Fact]:
 
 
 def run_facts(command: str) -> list[Fact]:
-    version = import_module(__name__.partition(".")[0]).__version__  # the package's top imports this module
     libraries = f"Python {platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}"
-    software = ("Software", f"PETCTCoSeg {version}; {libraries}, SimpleITK {sitk.__version__}")
+    software = ("Software", f"PETCTCoSeg {__version__}; {libraries}, SimpleITK {sitk.__version__}")
     return [software, ("Command", tag("code", command))] if command else [software]
 
 

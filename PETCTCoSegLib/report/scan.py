@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from ..image.structure import ANATOMY_COLOR, PET_COLOR
 from ..lesion.images import Images
-from ..measure.figures import LESION_FIGURES, RATIOS, Figure, readable
+from ..measure.figures import LESION_FIGURES, RATIOS, Figure, known_keys, readable
 from ..measure.overlay import contours_of, three_views
 from ..measure.patient import Measurements
 from ..measure.projection import OTHER_COLOR, Projection
@@ -98,16 +98,12 @@ def _title(found: Measurements, index: int) -> str:
 
 
 def _lesion_table(found: Measurements, keys: Sequence[str] = _COLUMNS) -> Element:
-    keys = [key for key in keys if _is_shown(found, key) and any(row[key] is not None for row in found.figures)]
+    keys = known_keys(keys, found.figures, found.describe)
     rows = (
         [tag("a", _title(found, index), href=f"#lesion-{index + 1}"), *(readable(row[key]) for key in keys)]
         for index, row in enumerate(found.figures)
     )
     return tag("div", table(["", *(column_head(found.describe(key)) for key in keys)], rows), kind="wide")
-
-
-def _is_shown(found: Measurements, key: str) -> bool:
-    return not (key.startswith("sul_") and found.study.pet_units == "SUL")  # it would stand twice
 
 
 def _references(found: Measurements) -> list[Content]:
@@ -125,7 +121,7 @@ def _references(found: Measurements) -> list[Content]:
 
 def _lesion(found: Measurements, images: Images, index: int) -> Element:
     masks, figures = contours_of(found.study, found.lesions[index]), found.figures[index]
-    shown = [key for key in LESION_FIGURES if figures[key] is not None and _is_shown(found, key)]
+    shown = known_keys(LESION_FIGURES, [figures], found.describe)
     entries = (
         tag(
             "div",

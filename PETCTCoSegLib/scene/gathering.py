@@ -7,6 +7,7 @@ that of segments, and saving goes through the whole scan several times for each.
 import numpy as np
 
 from ..image.grid import Volume, overlap
+from ..image.resample import on_lattice
 from . import contours, masks, volumes
 from .masks import LABELMAP
 from .nodes import Node
@@ -27,7 +28,7 @@ def gather(segmentation: Node) -> None:
     whole = masks.reference_grid(segmentation)
     read = {segment: masks.read(segment) for segment in masks.segments_of(segmentation)}
     grids = [mask.grid for mask in read.values() if mask]
-    if not grids or not all(masks.on_lattice(grid, whole) for grid in grids):
+    if not grids or not all(on_lattice(grid, whole) for grid in grids):
         return
     starts = np.rint([whole.to_index(grid.origin) for grid in grids]).astype(int)
     stops = starts + [grid.shape for grid in grids]

@@ -12,6 +12,7 @@ import vtk
 
 from ..errors import InputError
 from ..image.grid import Grid, Volume, lps_to_ras
+from ..image.resample import on_lattice
 from . import frames, layers, volumes
 from .i18n import tr as _
 from .nodes import Node, present
@@ -90,13 +91,6 @@ def _grid_from_text(text: str) -> Grid:
 
 def same_place(a: Grid, b: Grid) -> bool:
     return bool(np.abs(a.corners() - b.corners()).max() < 1e-2)
-
-
-def on_lattice(crop: Grid, whole: Grid) -> bool:
-    """Whether a grid's voxels are voxels of another, continued without end."""
-    start = whole.to_index(crop.origin)
-    drift = (np.linalg.solve(whole.steps, crop.steps) - np.eye(3)) * crop.shape
-    return bool(np.abs(start - np.rint(start)).max() < 1e-2 and np.abs(drift).max() < 1e-2)
 
 
 def carry(mask: Volume, source: Node, target: Node, whole: Grid) -> Volume:

@@ -12,6 +12,7 @@ import slicer
 from ..errors import InputError
 from ..image.checks import guess_anatomy_kind
 from ..image.grid import Grid, Volume, paste
+from ..image.resample import on_lattice
 from . import contours, masks, transform_nodes, volumes
 from .contouring import Workspace
 from .i18n import tr as _
@@ -92,7 +93,7 @@ def _store(organ: Organ, patient: Source) -> StoredOrgan:
     from ..measure.organ_picture import LESION_COLOR, ORGAN_COLOR
 
     frame = _node(patient)
-    scene, grid = frame.GetScene(), Grid.of(organ.mask)
+    scene, grid = frame.GetScene(), organ.grid
     name = scene.GenerateUniqueName(_("Organ from {name}").format(name=frame.GetName()))
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
@@ -102,12 +103,12 @@ def _store(organ: Organ, patient: Source) -> StoredOrgan:
     geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(volumes.empty_labelmap(grid, grid))
     node.GetSegmentation().SetConversionParameter("Reference image geometry", geometry)
     whole, lesions, partial = (Segment(node, segment_id) for segment_id in ("Whole", "Recovered", "Partial"))
-    for place, title, image, color in (
-        (whole, _("Whole organ"), organ.mask, ORGAN_COLOR),
-        (lesions, _("Recovered"), organ.lesions, LESION_COLOR),
-        (partial, _("Partial mask"), organ.partial, (130, 210, 130)),
+    for place, title, crop, color in (
+        (whole, _("Whole organ"), "mask", ORGAN_COLOR),
+        (lesions, _("Recovered"), "lesions", LESION_COLOR),
+        (partial, _("Partial mask"), "partial", (130, 210, 130)),
     ):
-        segment = contours.new_segment(node, Volume.of(image).trimmed(), node)
+        segment = contours.new_segment(node, organ.crops[crop].trimmed(), node)
         segment.SetName(title)
         segment.SetColor(*np.divide(color, 255))
         contours.put(place, segment, with_surface=False)
@@ -144,7 +145,7 @@ def _image(source: Source, role: str) -> sitk.Image:
 
 def _with_room(mask: Volume, reference: Grid) -> Volume:
     """A segment is stored cropped, but the organ reaches beyond it."""
-    if masks.on_lattice(mask.grid, reference):
+    if on_lattice(mask.grid, reference):
         on_reference = paste(mask, reference)
         if np.count_nonzero(on_reference) == np.count_nonzero(mask.array):
             return Volume(on_reference, reference)

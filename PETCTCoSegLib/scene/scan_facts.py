@@ -16,7 +16,7 @@ from ..image.uptake import SuvDerivation, SuvInputs
 from . import suv_record, volumes
 from .i18n import tr as _
 from .nodes import Node
-from .sources import _INVENTED_ID, Sources, dicom_attribute
+from .sources import INVENTED_ID, Sources, dicom_attribute
 from .suv_record import SuvRecord, record_of
 
 FORMAT = 1
@@ -134,7 +134,7 @@ def _series_without_files(pet: Node, known: dict) -> Any:
         return made
 
     values = known["header"] | {key: dicom_attribute(pet, key, level) for key, level in _OF_HIERARCHY.items()}
-    if values["PatientID"].startswith(_INVENTED_ID):
+    if values["PatientID"].startswith(INVENTED_ID):
         del values["PatientID"]
     values["RadiopharmaceuticalInformationSequence"] = [dataset({"Radiopharmaceutical": known["tracer"]})]
     frame = Frame(None, dataset(values))  # type: ignore[arg-type]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 ACQUISITION_TRANSFORM = "acquisition transform"  # how Slicer names it, in any language
 _SAME_POSITION_MM = 0.2
-_INVENTED_ID = "Patient-"  # how Slicer files a study that has no patient ID
+INVENTED_ID = "Patient-"  # how Slicer files a study that has no patient ID
 
 
 def dicom_attribute(node: Node, name: str, level: str | None = None) -> str:
@@ -91,7 +91,7 @@ class Sources:
         one, other = self.first_file(a), self.first_file(b)
         if one is None or other is None:
             ids = {dicom_attribute(node, "PatientID", "Patient").casefold() for node in (a, b)}
-            return sum(bool(each) and not each.startswith(_INVENTED_ID.casefold()) for each in ids) > 1
+            return sum(bool(each) and not each.startswith(INVENTED_ID.casefold()) for each in ids) > 1
         from ..io.dicom.series import require_one_patient
 
         try:

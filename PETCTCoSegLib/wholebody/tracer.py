@@ -15,6 +15,7 @@ _NAMES = {
     "FDG": r"fdg|fluor\w*[ -]?de[s]?oxy[ -]?(d-)?glu|fludeoxy",
     "PSMA": r"psma|dcfpyl|dcfbc|piflufolastat|flotufolastat|gozetotide|pylarify|illuccix|locametz|posluma",
 }
+_SAYS_NOTHING = r"unknown|none|other|n/a|solution|fluorine|18|f|[\W_]"
 _F18_HALF_LIFE_S = 6586.0
 _REACHES_BRAIN_MM = 170  # of neck and head
 _SURE = 1.5  # net votes
@@ -56,6 +57,13 @@ def header_names(study: Study, dicom_file: str | os.PathLike[str] | None) -> tup
 
 def tracers_in(text: str) -> list[str]:
     return [tracer for tracer, pattern in _NAMES.items() if re.search(pattern, text, re.IGNORECASE)]
+
+
+def tracer_from(text: str) -> str:
+    """FDG, PSMA, or the text itself. Empty if it says no more than fluorine-18, which FDG is too."""
+    if len(named := tracers_in(text)) == 1:
+        return named[0]
+    return text.strip() if re.sub(_SAYS_NOTHING, "", text, flags=re.IGNORECASE) else ""
 
 
 def with_header(seen: TracerCall, names: str, half_life_s: float | None) -> TracerCall:

@@ -11,6 +11,8 @@ from skimage.metrics import structural_similarity
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.cli import main
+from PETCTCoSegLib.image.grid import Volume
+from PETCTCoSegLib.image.phantom import centered_grid
 from PETCTCoSegLib.measure.similarity import cw_ssim
 from Testing.followup.scans import GRID, LIVER_RAS, USUAL, A, B, C, scan, trunk
 from Testing.io.scanner import HALF_LIFE_S, SUV_PER_BQ_ML, save_image
@@ -136,6 +138,74 @@ def test_a_lesion_beyond_the_other_scan_is_neither_gone_nor_new():
         assert (found.percist.category, found.percist.indicated) == ("NE", "SMD")
 
 
+@pytest.mark.parametrize("units", ["SUL", None])
+def test_a_contour_of_uptake_that_did_not_change_is_neither_new_nor_gone(units):
+    options = {"units": units, "entered": None, "liver_ras": None}
+    in_liver = ((-55, 0, -20), 10, 2.2)
+    drawn, plain = scan((A, 14, 10), in_liver, **options), scan((A, 14, 10), **options)
+    for found in (in_place(drawn, plain), in_place(plain, drawn)):
+        assert sorted(findings(found).values()) == ["matched", "not contoured"]
+
+
+@pytest.mark.parametrize("level", [5, 10, 15])
+def test_a_lesion_that_outgrew_its_site_is_not_gone(level):
+    found = in_place(scan((A, 8, 10), liver_ras=None), scan(hidden=[(A, 34, level)], liver_ras=None))
+    assert (list(findings(found).values()), found.percist.category) == (["not contoured"], "NE")
+
+
+@pytest.mark.parametrize("blood", [0.5, 1.5])
+def test_without_a_liver_the_blood_pool_decides_a_complete_response(blood):
+    def measured(*lesions):
+        found = scan(*lesions, hidden=[((0, 55, 0), (14, 14, 400), blood)])
+        return coseg.quantify(found.study, found.lesions, blood_pool_ras=(0, -55, 0))
+
+    assert in_place(measured((B, 14, 10)), measured()).percist.category == ("PMR" if blood < 0.8 else "CMR")
+
+
+def test_slices_of_zeros_were_not_scanned():
+    baseline, padded = scan((A, 14, 10)), trunk()
+    padded.array[50:] = 0
+    found = in_place(baseline, coseg.quantify(coseg.load(padded.to_image(), None, "SUL"), []))
+    assert (list(findings(found).values()), found.percist.category) == (["not scanned"], "NE")
+
+
+def test_a_lesion_that_one_scan_cuts_withholds_the_category():
+    whole, short = scan((A, 20, 10)), scan((A, 20, 10), slices=slice(0, 60))
+    for found in (in_place(whole, short), in_place(short, whole)):
+        assert (list(findings(found).values()), failed(found)) == (["matched"], ["Both scans cover every lesion"])
+
+
+def test_a_rise_in_another_lesion_is_mentioned():
+    found = in_place(scan((A, 14, 10), (B, 14, 4)), scan((A, 14, 10), (B, 14, 8)))
+    assert found.percist.category == "SMD" and "own peak rose" in found.percist.reason
+
+
+def test_lesions_far_below_a_millilitre_get_no_category():
+    def mouse(level):
+        grid = centered_grid((30, 30, 30), 0.5)
+        mask = grid.ball((0, 0, 0), 2)
+        study = coseg.load(Volume(np.where(mask, level, 0.5).astype(np.float32), grid).to_image(), None, "SUL")
+        return coseg.quantify(study, coseg.Lesion(Volume(mask, grid).to_image(), None))
+
+    found = in_place(mouse(10), mouse(3))
+    assert failed(found) == ["Measurable lesion at baseline"] and "far smaller" in found.baseline.warnings[0][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "differs"), [("F-18", False), ("^18^Fluorine", False), ("18F-FDG", False), ("FLT", True), ("Ga-68", True)]
+)
+def test_only_another_tracer_counts_as_one(text, differs):
+    assert in_place(*[scan((A, 14, 10))] * 2, tracers=("FDG", text)).two_tracers == differs
+
+
+def test_wrong_arguments_are_named():
+    one = scan((A, 14, 10))
+    with pytest.raises(coseg.InputError, match="one name for each scan"):
+        in_place(one, one, tracers="FDG")
+    with pytest.raises(coseg.InputError, match="must be one of"):
+        in_place(one, one).percent("suv")
+
+
 def test_unknown_units_give_no_change_of_uptake():
     found = in_place(*(scan((A, radius, 9), units=None, entered=None) for radius in (14, 10)))
     assert found.percent("pet_max", found.changes[0]) is None and found.percist.indicated == "NE"
@@ -209,4 +279,10 @@ def test_the_wrong_pair_is_refused(dicom, tmp_path, capsys, changes, message):
 def test_another_scanner_fails_its_check(dicom):
     studies = coseg.load(dicom("a", 10, 1)), coseg.load(dicom("b", 10, 2, Manufacturer="Other"))
     found = in_place(*(coseg.quantify(study, coseg.segment(study, coseg.Click((-50, -20, 80)))) for study in studies))
-    assert failed(found) == ["Same scanner model and reconstruction"]
+    assert failed(found) == ["Same scanner model and reconstruction"] and "same date" in found.notes[-1]
+
+
+def test_a_scan_that_is_stored_in_suv_still_gives_its_dose_and_uptake_time(dicom):
+    activity, stored = coseg.load(dicom("a", 10, 1)).suv, coseg.load(dicom("b", 10, 1, Units="GML")).suv
+    assert (stored.dose_mbq, stored.uptake_min) == (activity.dose_mbq, activity.uptake_min) and stored.uptake_min
+    assert (stored.factors == 1).all()

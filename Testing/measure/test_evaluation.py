@@ -53,7 +53,12 @@ def test_identical_readers_are_their_own_consensus():
 
 
 @pytest.mark.parametrize(
-    ("spans", "message"), [([(1, 5)], "two or more"), ([(1, 5), (0, 0)], "reader 2"), ([(1, 5), (9, 12)], "overlap")]
+    ("spans", "message"),
+    [
+        ([(1, 5), (2, 6)], "three or more"),
+        ([(1, 5), (0, 0), (1, 5)], "reader 2"),
+        ([(1, 5), (9, 12), (14, 16)], "overlap"),
+    ],
 )
 def test_readers_that_give_no_consensus(spans, message):
     with pytest.raises(coseg.InputError, match=message):
@@ -88,3 +93,16 @@ def test_regression_and_limits_of_agreement(tmp_path, monkeypatch):
     assert [(row["id"], row["false_positive_fraction"]) for row in table[:2]] == [("'=5", "0.2"), ("'=10", "0.6")]
     assert Image.open("out/volumes.png").width > 1000
     assert main(["evaluate", "cases.csv", "--out", "out"]) == 2
+
+
+def test_a_table_names_every_bad_case_and_unused_column(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    sitk.WriteImage(bar(0, 5), "a.nrrd")
+    good = "id,mask,reference,referance_2\n" + "".join(f"{n},a.nrrd,a.nrrd,\n" for n in range(3))
+    (tmp_path / "cases.csv").write_text(good + "x,none.nrrd,a.nrrd,\ny,~nobody9/a.nrrd,a.nrrd,\n")
+    with pytest.raises(coseg.InputError, match=r"Case x: .* Case y: "):
+        coseg.evaluate_cohort("cases.csv", "out")
+    (tmp_path / "cases.csv").write_text(good)
+    assert main(["evaluate", "cases.csv", "--out", "out"]) == 0
+    printed = capfd.readouterr()
+    assert "not used: referance_2" in printed.err and "nan" not in printed.out

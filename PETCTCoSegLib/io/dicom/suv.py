@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, time
 from typing import cast
 
@@ -51,6 +52,8 @@ def derive_suv(series: Series, entered: SuvInputs | None = None, whole: Series |
             result = dataclasses.replace(result, sul_per_suv=reading.mass_kg("LBMJAMES128") / reading.weight_kg())
         except NoSuv as cause:
             result = dataclasses.replace(result, sul_problem=f"No SUL: {cause}")
+        if result.factors is not None and "uptake_min" not in reading.used:
+            reading.note_dose_and_uptake_time()
         return dataclasses.replace(
             result,
             steps=steps,
@@ -104,6 +107,12 @@ class _Reading:
                 return dose * self._decay_left_by_scanner()
             return np.array([dose])
         return dose * self._decay()
+
+    def note_dose_and_uptake_time(self) -> None:
+        """Where the SUV did not need them. They still tell whether two scans compare."""
+        for read in (self.dose_bq, self._decay):
+            with suppress(InputError), tags.parsing("the dose and the times"), suppress(NoSuv):
+                read()
 
     def require_uniform(self, keyword: str, values: Sequence[object]) -> None:
         if len(set(map(str, values))) > 1:
