@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zipfile
 from dataclasses import fields
 from pathlib import Path
 
@@ -14,8 +15,6 @@ from PETCTCoSegLib.measure.figures import LESION_FIGURES, PATIENT_FIGURES
 from Testing.wholebody.bodies import organ_maps, simulate
 
 ROOT = Path(__file__).parents[1]
-
-
 DEMO_PAGES = ("README.md", "docs/python.md", "docs/command-line.md", "docs/measurements.md", "docs/registration.md")
 
 
@@ -51,6 +50,13 @@ def test_examples_in_the_demo_folder(page):
 def test_whole_body_examples(data):
     sitk.WriteImage(simulate(organ_maps()[0], "FDG", seed=0, lesions=4).pet.to_image(), "body.nii.gz")
     assert run_examples("docs/whole-body.md")["found"].tracer == "FDG"
+
+
+def test_dicom_examples(data):
+    Path("examination.zip").symlink_to(data / "dicom" / "sarcoma-003.zip")
+    with zipfile.ZipFile("examination.zip") as archive:
+        archive.extractall("planning-ct", [name for name in archive.namelist() if "ct" in Path(name.lower()).parts])
+    assert run_examples("docs/dicom.md")["study"].suv.weight_kg == 71 and Path("planned/rtstruct.dcm").exists()
 
 
 def test_organ_examples(data):

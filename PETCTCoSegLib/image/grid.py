@@ -58,8 +58,8 @@ class Grid:
         return np.asarray(indices) @ self.steps.T + self.origin
 
     def to_index(self, points_lps: ArrayLike) -> np.ndarray:
-        """Fractional indices."""
-        return (np.asarray(points_lps) - self.origin) @ self._inverse_steps.T
+        """Fractional indices. Rounded, or the last bits of the origin would decide ties, and with them voxels."""
+        return ((np.asarray(points_lps) - self.origin) @ self._inverse_steps.T).round(8)
 
     def nearest(self, point_lps: ArrayLike) -> tuple[int, ...]:
         """The voxel of this grid that is closest to a point."""

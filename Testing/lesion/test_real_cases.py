@@ -1,5 +1,7 @@
 """Accuracy floors on real scans. The shipped networks have seen the sarcomas, so those only catch regressions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,20 @@ def test_mean_dice(scores, row, column, least):
 
 def test_no_sarcoma_fails_from_spheres(scores):
     assert min(scores["spheres"][SARCOMA]) >= 0.55
+
+
+def test_where_the_scanner_put_its_origin_changes_no_voxel(data):
+    def masks(case, study, shift_lps):
+        images = [Volume.of(image) for image in (study.pet, study.anatomy) if image is not None]
+        moved = (Volume(one.array, replace(one.grid, origin=one.grid.origin + shift_lps)) for one in images)
+        study, shift = coseg.load(*(one.to_image() for one in moved)), lps_to_ras(shift_lps)
+        prompts = coseg.Click(case.click_ras + shift), replace(case.spheres, center_ras=case.center_ras + shift)
+        return [Volume.of(coseg.segment(study, prompt).pet_mask).array for prompt in prompts]
+
+    for case in read_cases():
+        study = case.load()
+        here, there = (masks(case, study, shift) for shift in ((0, 0, 0), (1 / 3, -140, -490.025)))
+        assert all(map(np.array_equal, here, there)), case.id
 
 
 def test_a_click_in_a_whole_body_scan_takes_the_bladder_alone(data):

@@ -1,6 +1,6 @@
 """CPU seconds for the table node on the full study, beside Segment Statistics' own plugin for scalar volumes.
 
-python -m Testing.desktop.time_table SLICER_EXECUTABLE FULL_STUDY_DIR
+python -m Testing.benchmarks.slicer_table SLICER_EXECUTABLE FULL_STUDY_DIR
 """
 
 import contextlib
