@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..scene import i18n, jobs
 from ..scene.contouring import Workspace
 
-ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2 threadpoolctl>=3.1"
+ENGINE_REQUIREMENT = "PyMaxflow>=1.3.2 threadpoolctl>=3.1 zlib-ng>=0.5"
 EXPORT_REQUIREMENT = "scikit-image>=0.24"
 
 

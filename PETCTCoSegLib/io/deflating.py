@@ -14,11 +14,13 @@ _BLOCK_BYTES = 4096
 
 def write_gzip(file: IO[bytes], pieces: Iterable[bytes | np.ndarray]) -> None:
     """One ordinary gzip member. Deflate refers to nothing before a full flush, so ready-made zeros can follow."""
-    compressor, checksum, size = zlib.compressobj(1, wbits=-15), 0, 0
+    from zlib_ng import zlib_ng  # Slicer installs it on first use
+
+    compressor, checksum, size = zlib_ng.compressobj(2, wbits=-15), 0, 0
     file.write(_GZIP_HEADER)
     for piece in pieces:
         data = np.frombuffer(piece if isinstance(piece, bytes) else np.ascontiguousarray(piece), np.uint8)
-        checksum, size = zlib.crc32(data.data, checksum), size + data.size
+        checksum, size = zlib_ng.crc32(data.data, checksum), size + data.size
         for run, is_empty in _runs(data):
             if is_empty:
                 blocks = run.size // _BLOCK_BYTES

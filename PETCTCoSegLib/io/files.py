@@ -5,7 +5,6 @@ NIfTI upright, and pass off damaged data as whole.
 """
 
 import os
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,7 +58,7 @@ def _reading(path: Path) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (Damage, EOFError, zlib.error, OverflowError, ValueError) as error:
+    except (Damage, EOFError, OverflowError, ValueError) as error:
         cause = error if isinstance(error, Damage) else "its header or its voxels cannot all be read"
         raise InputError(
             f"Cannot read {path}: it is truncated, damaged, or not NIfTI, NRRD or MetaImage ({cause}). Export it again."

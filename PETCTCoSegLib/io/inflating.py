@@ -1,9 +1,10 @@
 """Reading a compressed stream in pieces, so that no file can unpack to more than was asked for."""
 
 import zlib
+from types import ModuleType
 from typing import IO, Protocol
 
-GZIP_OR_ZLIB, RAW_DEFLATE = 47, -15
+_GZIP_OR_ZLIB, _RAW_DEFLATE = 47, -15
 MOST_GAIN = 1032
 """No deflate stream unpacks to more than so many times its size."""
 _INPUT_BYTES = 2**17
@@ -14,10 +15,26 @@ class Readable(Protocol):
 
 
 class Inflated:
-    """A stream that ends early raises EOFError. Its checksum is verified on reading past its end."""
+    """A stream that ends early raises EOFError, and a damaged one ValueError.
 
-    def __init__(self, file: IO[bytes], wbits: int = GZIP_OR_ZLIB) -> None:
-        self._file, self._wbits, self._inflater = file, wbits, zlib.decompressobj(wbits)
+    Its checksum is verified on reading past its end.
+    """
+
+    def __init__(self, file: IO[bytes], library: ModuleType, wbits: int) -> None:
+        self._file, self._library, self._wbits = file, library, wbits
+        self._inflater = library.decompressobj(wbits)
+
+    @staticmethod
+    def of_image(file: IO[bytes]) -> "Inflated":
+        """zlib-ng is about three times as fast as zlib."""
+        from zlib_ng import zlib_ng  # Slicer installs it on first use
+
+        return Inflated(file, zlib_ng, _GZIP_OR_ZLIB)
+
+    @staticmethod
+    def of_dicom(file: IO[bytes]) -> "Inflated":
+        """Slicer reads SUV from these before anything is installed."""
+        return Inflated(file, zlib, _RAW_DEFLATE)
 
     def read(self, size: int, /) -> bytes:
         pieces = []
@@ -31,12 +48,15 @@ class Inflated:
         while True:
             if self._inflater.eof:
                 data = self._inflater.unused_data + self._file.read(2)
-                if self._wbits == RAW_DEFLATE or not data.startswith(b"\x1f\x8b"):
+                if self._wbits == _RAW_DEFLATE or not data.startswith(b"\x1f\x8b"):
                     return b""
-                self._inflater = zlib.decompressobj(self._wbits)  # a gzip file may have several members
+                self._inflater = self._library.decompressobj(self._wbits)  # a gzip file may have several members
             else:
                 data = self._inflater.unconsumed_tail or self._file.read(_INPUT_BYTES)
-            if piece := self._inflater.decompress(data, size):
-                return piece
+            try:
+                if piece := self._inflater.decompress(data, size):
+                    return piece
+            except self._library.error as error:
+                raise ValueError("the compressed data are damaged") from error
             if not data and not self._inflater.eof:
                 raise EOFError("the compressed data end early")

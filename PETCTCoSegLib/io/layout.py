@@ -133,7 +133,7 @@ def _read_binary(file: IO[bytes], values: np.ndarray, layout: Layout) -> None:
         file.seek(*((-size, os.SEEK_END) if layout.skip == AT_THE_END else (layout.skip, os.SEEK_CUR)))
         stream: IO[bytes] | Inflated = file
     else:
-        stream = Inflated(file)
+        stream = Inflated.of_image(file)
         for left in range(layout.skip, 0, -_PIECE_BYTES):
             if not stream.read(min(left, _PIECE_BYTES)):
                 raise EOFError

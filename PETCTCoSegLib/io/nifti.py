@@ -43,7 +43,7 @@ def nifti_layout(path: Path, name: str) -> Layout:
     with path.open("rb") as file:
         compressed = file.read(2) == b"\x1f\x8b"
         file.seek(0)
-        header = _header((Inflated(file) if compressed else file).read(_HEADER.itemsize), name)
+        header = _header((Inflated.of_image(file) if compressed else file).read(_HEADER.itemsize), name)
     rank, *sizes = header["dim"].tolist()
     sizes, code = sizes[: min(rank, 3)] + [size or 1 for size in sizes[3:rank]], int(header["datatype"])
     if rank not in range(1, 8) or min(sizes) < 1:

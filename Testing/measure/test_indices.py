@@ -5,11 +5,13 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 import PETCTCoSegLib as coseg
 from PETCTCoSegLib.image.grid import Grid, Volume
 from PETCTCoSegLib.image.phantom import centered_grid, ellipsoid
+from PETCTCoSegLib.measure.diameter import longest_axial_diameter_mm
 from PETCTCoSegLib.measure.figures import LESION_FIGURES, PATIENT_FIGURES, readable
 from PETCTCoSegLib.measure.indices import PEAK_RADIUS_MM
 from PETCTCoSegLib.measure.weights import cylinder_weights, sphere_weights
@@ -219,3 +221,14 @@ def test_every_figure_has_a_unit_and_only_suv_is_called_so(units, tlg):
 def test_readable_numbers():
     values = (0.0, 0.01234, 9.996, 35.76, 237.06, 12345.6, -1e-9, 7, None)
     assert list(map(readable, values)) == ["0", "0.0123", "10.0", "35.8", "237", "12346", "0.000000", "7", ""]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_diameter_is_the_longest_of_all_pairs_of_faces(seed):
+    rng = np.random.default_rng(seed)
+    spacing = rng.uniform(0.5, 4, 3)
+    inside = rng.random((6, 12, 12)) < rng.uniform(0.02, 0.5)
+    faces = np.array([(0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)])
+    planes = [(np.argwhere(plane)[:, None] + faces).reshape(-1, 2) * spacing[1:] for plane in inside if plane.any()]
+    mask = Volume(inside, Grid(inside.shape, np.zeros(3), np.diag(spacing)[::-1]))
+    assert longest_axial_diameter_mm(mask) == pytest.approx(max(pdist(plane).max() for plane in planes))

@@ -13,7 +13,7 @@ from pydicom.filereader import data_element_generator, read_dataset
 
 from ...errors import InputError
 from .. import limits
-from ..inflating import RAW_DEFLATE, Inflated, Readable
+from ..inflating import Inflated, Readable
 from ..sources import MAGIC_END, File, has_preamble, looks_like_dicom
 from . import tags
 
@@ -86,7 +86,7 @@ def read_header(
 def open_body(file: DicomFile, stream: IO[bytes]) -> Readable:
     """What follows the meta information. Seeking there would switch off a zip's checksum."""
     stream.read(file.meta_end)
-    return Inflated(stream, RAW_DEFLATE) if file.is_deflated else stream
+    return Inflated.of_dicom(stream) if file.is_deflated else stream
 
 
 def _read(file: File, stream: IO[bytes], data: bytes, start: int, only_images: bool) -> tuple[DicomFile, Dataset]:
@@ -98,7 +98,7 @@ def _read(file: File, stream: IO[bytes], data: bytes, start: int, only_images: b
     source: Readable = stream
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         stream.seek(meta_end)
-        source = Inflated(stream, RAW_DEFLATE)
+        source = Inflated.of_dicom(stream)
         body = source.read(_FIRST_BYTES)
     header, size, pixels = _parse(body, source.read, syntax or uid.ImplicitVRLittleEndian, only_images, file.name)
     if not header:
