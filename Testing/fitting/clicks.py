@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from PETCTCoSegLib.errors import InputError
 from PETCTCoSegLib.image.filters import connected_to
 from PETCTCoSegLib.image.grid import Volume, ras_to_lps
 from PETCTCoSegLib.image.resample import sample_mask
@@ -70,7 +71,10 @@ def correction_tables(examples):
         if rng.random() < 0.25:
             images, truth = images.without_anatomy(), example.pet_truth
         chosen = ladder[rng.choice(len(ladder), p=merits**2 / (merits**2).sum())]
-        found = estimate(images, search_from_outline(images, chosen, peak, split=False))
+        try:
+            found = estimate(images, search_from_outline(images, chosen, peak, split=False))
+        except InputError:
+            continue  # a user would get no contour to correct either
         side, grid = images.sides[-1], found.region.grid
         crop = side.under(grid).grid
         mask = Volume(side.bring(found.chance(-1), crop) > 0.5, crop)
