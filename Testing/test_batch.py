@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -56,7 +57,9 @@ def table(home, name, *rows):
 
 def start(home, out):
     command = [sys.executable, "-m", "PETCTCoSegLib", "batch", home / "cohort.csv", "--out", out, "--jobs", "2"]
-    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
+    # A suite that runs in the background ignores Ctrl+C, and its children would too.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal)
     assert process.stderr.readline().startswith("[1/8] ")
     return process
 
