@@ -57,6 +57,7 @@ def _register_samples() -> None:
         uris=[SARCOMA_URL.format(modality=modality) for modality in ("CT", "PET")],
         fileNames=["IBSI_STS_001_CT.nii.gz", "IBSI_STS_001_PET.nii.gz"],
         nodeNames=["Sarcoma CT", "Sarcoma PET"],
+        loadFileTypes="VolumeFile",  # or Slicer may take a NIfTI file for a segmentation
         customDownloader=_load_sarcoma,
     )
 

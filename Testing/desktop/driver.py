@@ -1,5 +1,6 @@
 """A user at the real window: Qt mouse and key events go to the widgets that a person would reach."""
 
+import faulthandler
 import json
 import os
 import sys
@@ -184,6 +185,9 @@ class DesktopTest(unittest.TestCase):
     """Starts from an empty scene, and fails on any traceback: Qt prints those of slots and carries on."""
 
     def setUp(self):
+        # A dialog that nobody answers would wait for ever.
+        faulthandler.dump_traceback_later(300, file=2, exit=True)
+        self.addCleanup(faulthandler.cancel_dump_traceback_later)
         self._errors = sys.stderr = _ErrorStream(sys.stderr)
         self.addCleanup(self._finish)
         window = slicer.util.mainWindow()
