@@ -44,7 +44,9 @@ class Match:
 class _Samples:
     """Some of the PET's voxels that a transform takes into the anatomy: always the same for the same input."""
 
-    def __init__(self, pair: Pair, transform: sitk.Transform, most: int, region: np.ndarray | None) -> None:
+    def __init__(
+        self, pair: Pair, transform: sitk.Transform, most: int, region: np.ndarray | None, seed: int = 0
+    ) -> None:
         self._anatomy = pair.anatomy
         if region is None:
             box = pair.pet.grid.box_around(move_points_back(transform, pair.anatomy.grid.corners()))
@@ -57,7 +59,7 @@ class _Samples:
         if self.voxels < FEWEST_VOXELS:
             return
         if self.voxels > most:
-            used = np.sort(np.random.default_rng(0).choice(used, most, replace=False))
+            used = np.sort(np.random.default_rng(seed).choice(used, most, replace=False))
         indices = np.array(np.unravel_index(used, pet.grid.shape))
         middle = indices.mean(axis=1)
         self.center = pet.grid.to_lps(middle)
@@ -78,10 +80,16 @@ class _Samples:
 
 
 def fit(
-    pair: Pair, start: sitk.Transform, model: Model, reach_mm: float, samples: int, region: np.ndarray | None = None
+    pair: Pair,
+    start: sitk.Transform,
+    model: Model,
+    reach_mm: float,
+    samples: int,
+    region: np.ndarray | None = None,
+    seed: int = 0,
 ) -> sitk.Transform:
     """``start``, which is linear, after the correction that best aligns the PET, or a ``region`` of its voxels."""
-    voxels = _Samples(pair, start, samples, region)
+    voxels = _Samples(pair, start, samples, region, seed)
     if voxels.voxels < FEWEST_VOXELS:
         return start
     # Scaled so that a unit of any parameter moves the samples by about one PET voxel.
