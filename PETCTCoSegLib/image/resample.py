@@ -13,6 +13,8 @@ def sample(volume: Volume, grid: Grid, to_volume: sitk.Transform | None = None) 
 
     ``to_volume`` takes points of the grid to the volume's frame.
     """
+    if 0 in grid.shape:
+        return np.zeros(grid.shape, np.float32)
     if to_volume is not None and to_volume.IsLinear():
         grid, to_volume = _moved(grid, to_volume), None
     if to_volume is None and parallel(volume.grid, grid):

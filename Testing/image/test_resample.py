@@ -11,6 +11,7 @@ from PETCTCoSegLib.image.filters import dilate, enclosed, smooth
 from PETCTCoSegLib.image.grid import Grid, Volume, label_map, ras_to_lps, union
 from PETCTCoSegLib.image.resample import in_view, sample, sample_mask
 from PETCTCoSegLib.image.transforms import inverse_over, move_points
+from PETCTCoSegLib.lesion.barriers import Barrier, Barriers
 
 seeds = st.integers(0, 10**6)
 
@@ -110,3 +111,10 @@ def test_a_tube_is_enclosed_but_a_gap_between_two_walls_is_not():
     assert enclosed(walls)[2, 2, 2] == 0
     walls[:, [0, 4]] = 1
     assert enclosed(walls)[2, 2, 2] == 1
+
+
+def test_a_region_to_avoid_that_only_touches_a_grid_bars_none_of_it():
+    grid = Grid((4, 4, 4), np.zeros(3), np.eye(3))
+    for axis in range(3):
+        beside = Volume(np.ones(grid.shape, bool), Grid(grid.shape, 4 * np.eye(3)[axis], grid.steps))
+        assert not Barriers((Barrier.of(beside),)).on(grid).any()
