@@ -1,4 +1,5 @@
 import gc
+import itertools
 
 import numpy as np
 import SimpleITK as sitk
@@ -114,7 +115,7 @@ def test_a_tube_is_enclosed_but_a_gap_between_two_walls_is_not():
 
 
 def test_a_region_to_avoid_that_only_touches_a_grid_bars_none_of_it():
-    grid = Grid((4, 4, 4), np.zeros(3), np.eye(3))
-    for axis in range(3):
-        beside = Volume(np.ones(grid.shape, bool), Grid(grid.shape, 4 * np.eye(3)[axis], grid.steps))
-        assert not Barriers((Barrier.of(beside),)).on(grid).any()
+    grid = Grid((8, 8, 8), np.zeros(3), np.eye(3))
+    for offset in itertools.product((0, 8), repeat=3):
+        beside = Volume(np.ones((2, 2, 2), bool), Grid((2, 2, 2), np.add(offset, 1.5), 4 * grid.steps))
+        assert Barriers((Barrier.of(beside),)).on(grid).any() == (not any(offset))
