@@ -31,7 +31,7 @@ def on_scanner_grid(volume, shape, pixel_mm, outside):
 
 def write(folder):
     rng = np.random.default_rng(0)
-    scan = simulate(organ_maps()[3], "FDG", seed=2027, lesions=LESIONS)
+    scan = simulate(organ_maps()[12], "FDG", seed=104, lesions=LESIONS)
     pet = on_scanner_grid(scan.pet, PET_SHAPE, PET_PIXEL_MM, 0).to_image()
     hu = on_scanner_grid(scan.ct, CT_SHAPE, CT_PIXEL_MM, -1000)
     ct = Volume(hu.array.astype(np.int16) + rng.integers(-20, 21, CT_SHAPE, np.int16), hu.grid).to_image()
