@@ -86,8 +86,8 @@ def evaluate_cohort(
     volumes = [one.volume_ml for one in cases.values()], [one.reference_volume_ml for one in cases.values()]
     found = CohortEvaluation(cases, volume_agreement(*volumes), unused_columns(columns, _COLUMNS.fullmatch))
     with staged_folder(folder, overwrite, _COHORT_FILES) as stage:
-        columns = ["id", *(figure.name for figure in fields(Evaluation))]
-        write_records(stage / "evaluation.csv", columns, ({"id": name, **vars(one)} for name, one in cases.items()))
+        header = ("id", *(figure.name for figure in fields(Evaluation)))
+        write_records(stage / "evaluation.csv", header, ({"id": name, **vars(one)} for name, one in cases.items()))
         (stage / "volumes.json").write_text(as_json(found.volumes), encoding="utf-8")
         plot_volumes(*volumes, stage / "volumes.png")
     return found

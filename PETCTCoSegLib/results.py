@@ -70,8 +70,9 @@ def _chosen(found: dict, only: Iterable[str | int] | None) -> dict:
     if only is None:
         return found
     wanted = {str(key).casefold(): key for key in only}
-    for key in wanted.keys() - {str(key).casefold() for key in found}:
-        raise InputError(f"The lesions' file has no {wanted[key]}. It has: {', '.join(map(str, found)) or 'none'}.")
+    present = {str(key).casefold() for key in found}
+    if missing := [given for key, given in wanted.items() if key not in present]:
+        raise InputError(f"The lesions' file has no {missing[0]}. It has: {', '.join(map(str, found)) or 'none'}.")
     return {key: value for key, value in found.items() if str(key).casefold() in wanted}
 
 

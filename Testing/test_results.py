@@ -58,9 +58,9 @@ def test_the_reports_command_holds_no_date_and_no_series_name(tmp_path, monkeypa
     save_image(image(1000 + 9000 * LEFT), "PT", tmp_path / "pet", SeriesDescription="Roe body")
     sitk.WriteImage(image(LEFT + 2 * RIGHT), "labels.nrrd")
     words = ["measure", "--pet", "pet", "--pet-series=Roe body", "--anatomy-series", "none", "--lesions", "labels.nrrd"]
-    words += ["--injection-time", "1999-03-04 10:00", "--scan-time", "1999-03-04T11:05", "--only", "2", "--out", "out"]
+    words += ["--injection-time", "1999-03-04 10:00", "--scan-time", "1999-03-04T11:05", "--only", "2", "--out", "MR"]
     assert main(words) == 0
-    command = (tmp_path / "out/report.html").read_text().split("<code>")[1].split("</code>")[0]
+    command = (tmp_path / "MR/report.html").read_text().split("<code>")[1].split("</code>")[0]
     assert command == (
         "petctcoseg measure --pet PET --pet-series PET_SERIES --anatomy-series none --lesions LESIONS "
         "--injection-time 10:00 --scan-time 11:05 --only 2 --out OUT"

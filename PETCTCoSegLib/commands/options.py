@@ -23,8 +23,8 @@ _PRIVATE = (
     "pet", "anatomy", "pet-series", "anatomy-series", "lesions", "avoid", "out", "case",
     "classifier", "model", "fdg-model", "psma-model",
 )  # fmt: skip
-_HARMLESS = re.compile("lion(-fdg|-psma)?|none|CT|MR")
-_SERIES_NUMBER = re.compile(r"\d{1,4}")
+_PUBLISHED = ("lion", "lion-fdg", "lion-psma")
+_PLAIN_SERIES = re.compile(r"\d{1,4}|none|CT|MR")
 _DATE = re.compile(r"^\s*\d{4}-[\dW-]+.(?=\d\d:)")
 _SUV_OPTIONS = {
     "weight_kg": (float, "KG"),
@@ -137,7 +137,7 @@ def _anonymous(words: Sequence[str]) -> list[str]:
 def _anonymous_value(option: str, value: str) -> str:
     """A private one becomes its option's name in capitals, and a time loses its date. Options may be abbreviated."""
     private = (f"--{prefix}{name}" for prefix in ("", "baseline-", "follow-up-") for name in _PRIVATE)
-    harmless = _HARMLESS.fullmatch(value) or ("-se" in option and _SERIES_NUMBER.fullmatch(value))
+    harmless = value in _PUBLISHED or ("-se" in option and _PLAIN_SERIES.fullmatch(value))
     if len(option) > 2 and any(name.startswith(option) for name in private) and not harmless:
         return option[2:].upper().replace("-", "_")
     return _DATE.sub("", value)
